@@ -14,7 +14,7 @@ _HOME_OF = {
     "PCA": "estimators.reduction",
     "NearestNeighbors": "estimators.neighbors",
     "KNeighborsClassifier": "estimators.neighbors",
-    "LSHIndex": "estimators.neighbors",
+    "LSHIndex": "estimators.lsh",
     "NCA": "estimators.metric",
     "LMNN": "estimators.metric",
     "KMeans": "estimators.clustering",

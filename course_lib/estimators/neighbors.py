@@ -1,4 +1,4 @@
-"""Estimators that search for neighbours, exactly or by hashing, and that vote with them."""
+"""Estimators that search for exact neighbours, and that vote with them."""
 
 from typing import Any, Self
 
@@ -7,15 +7,15 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from course_lib.core.backend import Array, namespace, to_backend, to_host
-from course_lib.core.validation import Seed, as_labels, check_choice, check_count
+from course_lib.core.validation import as_labels, check_choice, check_count
 from course_lib.estimators.base import Estimator, flat_labels
-from course_lib.neighbors import ExactIndex, MultiProbeIndex, Neighbors
+from course_lib.neighbors import ExactIndex, Neighbors
 from course_lib.neighbors.vote import inverse_distance_weights, vote_shares, winners
 
 WEIGHTS = ("uniform", "distance")
 
 
-class _Searcher(Estimator):
+class Searcher(Estimator):
     """Keeps its own copy of the training points, and searches them."""
 
     n_neighbors: int
@@ -58,7 +58,7 @@ class _Searcher(Estimator):
         return self.index_.search(k, queries)
 
 
-class NearestNeighbors(_Searcher):
+class NearestNeighbors(Searcher):
     """Exact Euclidean nearest neighbours, by `course_lib.neighbors.nearest_neighbors`.
 
     Parameters
@@ -80,63 +80,7 @@ class NearestNeighbors(_Searcher):
         return self
 
 
-class LSHIndex(_Searcher):
-    """Approximate Euclidean nearest neighbours by multi-probe hashing, tuned to a recall.
-
-    Every index returned is a training row, with its true distance. The search is exact where that
-    is cheaper, as on small or shapeless data, and for a query whose buckets hold too few points.
-
-    Parameters
-    ----------
-    n_neighbors : int
-    target_recall : float
-        The share of the true neighbours to find, on average, for queries that resemble the data.
-    n_tables : int
-    n_bits : int, optional
-        Hyperplanes a table. By default it is chosen from the data.
-    random_state : int or Generator, optional
-
-    Attributes
-    ----------
-    index_ : MultiProbeIndex
-    n_bits_ : int
-    n_probes_ : int
-        Buckets read in each table. Zero means that hashing does not pay, and the search is exact.
-    n_candidates_ : int
-        The most points measured for a query.
-    n_samples_fit_ : int
-    """
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        target_recall: float = 0.9,
-        n_tables: int = 32,
-        n_bits: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.target_recall = target_recall
-        self.n_tables = n_tables
-        self.n_bits = n_bits
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Hash the points `X`, of shape (n, d), and tune the search. `y` is ignored."""
-        index = MultiProbeIndex(self._keep_points(X), self.n_tables, self.n_bits, self.random_state)
-        effort = index.tune(self.n_neighbors, self.target_recall, beat_scan=True)
-        self.n_probes_, self.n_candidates_ = effort
-        self.index_, self.n_bits_ = index, index.n_bits
-        return self
-
-    def _search(self, k: int, queries: Array) -> Neighbors:
-        return self.index_.search(
-            k, queries, self.index_.tune(k, self.target_recall, beat_scan=True)
-        )
-
-
-class KNeighborsClassifier(ClassifierMixin, _Searcher):
+class KNeighborsClassifier(ClassifierMixin, Searcher):
     """Predicts the commonest label among the exact nearest neighbours.
 
     A tied vote goes to the tied class that has the nearest neighbour, whatever it is called.
