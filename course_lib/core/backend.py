@@ -21,6 +21,8 @@ DEVICE_SETTING = "COURSE_DEVICE"
 
 def on_gpu(array: object) -> bool:
     """Whether `array` is a CuPy array, dense or sparse."""
+    if type(array) is np.ndarray:
+        return False
     # Whoever holds such an array has imported its module, so we never need to.
     cupy, sparse = sys.modules.get("cupy"), sys.modules.get("cupyx.scipy.sparse")
     return bool((cupy and isinstance(array, cupy.ndarray)) or (sparse and sparse.issparse(array)))

@@ -5,7 +5,7 @@ look for them.
 """
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,15 +19,34 @@ from course_lib.core.backend import (
     to_host,
     total_memory,
 )
+from course_lib.core.blocks import map_blocks
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
+FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+# A sum of squares under this has lost digits to underflow.
+SMALLEST_SUM = {dtype: float(np.finfo(dtype).tiny / np.finfo(dtype).eps) for dtype in FLOATS}
+ENTRIES_SCANNED_AT_ONCE = 2**21
 
-def as_floats(values: Any, name: str) -> Array:
+
+def as_floats(values: Any, name: str, *, scan: bool = True) -> Array:
     """`values` as a finite, C-ordered float array on its own device. Never write to the result.
 
     float32 and float16 give float32, and everything else gives float64, so integers cannot wrap.
+
+    Scanning for bad values reads the whole array. A caller that reads it only once itself may
+    turn `scan` off, and call `require_finite` if its result shows that something was wrong.
     """
+    if type(values) is np.ndarray and values.dtype in FLOATS:
+        array = np.asarray(values, order="C")
+    else:
+        array = _converted(values, name)
+    if scan:
+        require_finite(array, name)
+    return array
+
+
+def _converted(values: Any, name: str) -> Array:
     if is_sparse(values):
         raise TypeError(f"{name} is sparse, and must be dense here: pass {name}.toarray().")
     if np.ma.is_masked(values):
@@ -40,20 +59,19 @@ def as_floats(values: Any, name: str) -> Array:
         if array.dtype.kind in "mM":
             raise ValueError("it holds dates or durations. Convert them to a unit of your choice.")
         single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-        array = xp.asarray(array, dtype=np.float32 if single else np.float64, order="C")
+        return xp.asarray(array, dtype=np.float32 if single else np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must be a rectangular array of real numbers: {error}") from None
-    _require_finite(array, name)
-    return array
 
 
-def _require_finite(array: Array, name: str) -> None:
-    """One fast pass clears almost every input: a finite sum of squares has only finite terms."""
-    xp, limits = namespace(array), np.finfo(array.dtype)
-    flat = array.reshape(-1)
-    with np.errstate(all="ignore"):
-        sum_of_squares = float(flat @ flat)
-    if float(limits.tiny / limits.eps) < sum_of_squares < math.inf or not bool(flat.any()):
+def require_finite(array: Array, name: str) -> None:
+    """Refuse NaN, infinity, and values whose squares overflow or underflow.
+
+    One fast pass clears almost every input: a finite sum of squares has only finite terms.
+    """
+    xp, flat = namespace(array), array.reshape(-1)
+    sum_of_squares = _sum_of_squares(flat)
+    if SMALLEST_SUM[array.dtype] < sum_of_squares < math.inf or not bool(flat.any()):
         return
     if bool(xp.isnan(flat).any()):
         raise ValueError(f"{name} contains NaN. Drop or fill in the missing values first.")
@@ -66,12 +84,24 @@ def _require_finite(array: Array, name: str) -> None:
     )
 
 
-def as_points(X: Any, name: str = "X", *, min_rows: int = 1, like: Array = None) -> Array:
+def _sum_of_squares(flat: Array) -> float:
+    # Unlike the operator @, vdot does not warn of an overflow, which we are about to report.
+    vdot = namespace(flat).vdot
+    if on_gpu(flat) or len(flat) <= ENTRIES_SCANNED_AT_ONCE:
+        return float(vdot(flat, flat))
+    parts = np.array_split(flat, len(flat) // ENTRIES_SCANNED_AT_ONCE + 1)
+    with np.errstate(over="ignore"):
+        return float(sum(map_blocks(lambda part: vdot(part, part), parts, flat)))
+
+
+def as_points(
+    X: Any, name: str = "X", *, min_rows: int = 1, like: Array = None, scan: bool = True
+) -> Array:
     """`X` as a float matrix with one point a row, by the rules of `as_floats`.
 
     If `like` is given, `X` must have its width and be on its device.
     """
-    X = as_floats(X, name)
+    X = as_floats(X, name, scan=scan)
     if X.ndim != 2:
         raise ValueError(
             f"{name} must be a 2D array with one point a row, but has shape {X.shape}. Reshape "
@@ -135,7 +165,7 @@ def as_labels(y: Any, like: Array, name: str = "y") -> tuple[np.ndarray, Array]:
 
 def check_count(value: Any, name: str, low: int = 1, high: int | None = None, why: str = "") -> int:
     """`value` as a Python integer in [low, high]. `why` says where the limit comes from."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not whole or int(value) < low or (high is not None and int(value) > high):
         bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
         reason = f" ({why})" if why else ""

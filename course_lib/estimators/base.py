@@ -1,5 +1,7 @@
 """What the estimators share: scikit-learn's bookkeeping, on arrays that may live on a GPU."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -13,23 +15,54 @@ from course_lib.core.validation import as_points, require_same_device
 class Estimator(BaseEstimator):
     """Validates points as the mathematics does, and remembers their width and column names."""
 
-    def _training_points(self, X: Any, min_rows: int = 1) -> Array:
-        points = as_points(X, min_rows=min_rows)
+    n_features_in_: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _all_or_nothing(cls.fit)
+
+    def _training_points(self, X: Any, min_rows: int = 1, *, scan: bool = True) -> Array:
+        points = as_points(X, min_rows=min_rows, scan=scan)
         self._match_columns(X, points, reset=True)
         return points
 
-    def _new_points(self, X: Any, fitted: str) -> Array:
+    def _new_points(self, X: Any, fitted: str, *, scan: bool = True) -> Array:
         """`X`, checked against the training data. `fitted` names an array that `fit` stored."""
-        check_is_fitted(self, fitted)
-        points = as_points(X)
+        if not hasattr(self, fitted):
+            check_is_fitted(self, fitted)
+        points = as_points(X, scan=scan)
         self._match_columns(X, points, reset=False)
         require_same_device(points, getattr(self, fitted), "X")
         return points
 
     def _match_columns(self, X: Any, points: Array, reset: bool) -> None:
-        # A data frame's column names must match too. An array has only its width.
-        table = X if hasattr(X, "columns") else points
-        validate_data(self, table, reset=reset, skip_check_array=True)
+        """A data frame's column names must match too. An array has only its width."""
+        if reset:
+            self.n_features_in_ = points.shape[1]
+        named = hasattr(X, "columns")
+        # scikit-learn takes longer over this than a small query takes, so ask it only if need be.
+        if (
+            named
+            or hasattr(self, "feature_names_in_")
+            or points.shape[1] != self.n_features_in_
+        ):
+            validate_data(self, X if named else points, reset=reset, skip_check_array=True)
+
+
+def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a `fit` that fails, or is interrupted, leave the estimator as it was."""
+
+    @wraps(fit)
+    def fit_or_restore(self: Estimator, *arguments: Any, **options: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return fit_or_restore
 
 
 class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

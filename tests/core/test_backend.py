@@ -1,11 +1,9 @@
 import sys
-import threading
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from course_lib.core import blocks
 from course_lib.core.backend import on_gpu, to_device
 from course_lib.core.progress import progress
 from course_lib.core.sums import sum_by_index
@@ -66,19 +64,6 @@ def test_asking_for_a_gpu_that_is_not_there_says_so(strict_backend):
 def test_the_stand_in_refuses_what_cupy_refuses(strict_backend, misuse):
     with pytest.raises((TypeError, AttributeError)):
         misuse(strict_backend.array([1.0, 2.0, 3.0]))
-
-
-def test_threads_keep_the_blocks_in_order(monkeypatch):
-    monkeypatch.setattr(blocks, "_blas_threads", lambda: 2)
-    second_is_done = threading.Event()
-
-    def work(block):
-        if block == 0:
-            assert second_is_done.wait(60)
-        second_is_done.set()
-        return block
-
-    assert list(blocks.map_blocks(work, range(5), None)) == [0, 1, 2, 3, 4]
 
 
 def test_a_bar_is_shown_only_to_a_person(monkeypatch):

@@ -81,3 +81,17 @@ def test_long_work_shows_a_bar_and_stops_at_ctrl_c(monkeypatch, small_blocks, na
             result(name, X)
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_failed_refit_leaves_the_fitted_model_as_it_was(name):
+    estimator, read = CASES[name]
+    model = clone(estimator).fit(X[:100], y[:100])
+    before = read(model, X[:100])
+    settings = model.get_params()
+    count = min({"n_components", "n_neighbors", "n_clusters", "n_steps"} & set(settings))
+    with pytest.raises(ValueError, match=count):
+        model.set_params(**{count: -1}).fit(X[:100, :49], y[:100])
+    model.set_params(**settings)
+    assert model.n_features_in_ == 64
+    assert_array_equal(read(model, X[:100]), before)
