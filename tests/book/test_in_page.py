@@ -6,6 +6,7 @@ import json
 import re
 import runpy
 import shutil
+import string
 from urllib.parse import urlsplit
 
 import nbformat
@@ -111,6 +112,13 @@ def test_the_editor_indents_highlights_and_lets_the_keyboard_out(page):
     page.tab.keyboard.press("Escape")
     page.tab.keyboard.press("Tab")
     expect(page.box("covariance").get_by_role("button", name="Check")).to_be_focused()
+
+
+def test_every_key_types_its_character_and_no_shortcut_of_the_site_takes_it(page):
+    page.write("covariance", "# ")
+    line = string.punctuation + string.ascii_letters + string.digits
+    page.tab.keyboard.type(line)
+    assert page.code("covariance") == f"# {line}"
 
 
 def test_work_survives_a_second_tab_a_reset_and_a_new_site(page, context, address):

@@ -50,6 +50,8 @@ class Exercise {
       this.check();
     };
     $(".code", this.box).addEventListener("keydown", onKey, true);
+    // Sphinx does not know an editor for a text field, and would take "/" as its search key.
+    $(".code", this.box).onkeydown = (event) => event.stopPropagation();
   }
 
   get isChecked() {
@@ -125,7 +127,7 @@ class Exercise {
     let label = "Not checked yet";
     if (state !== "edited") {
       const score = this.isChecked ? round(result.score) : 0;
-      label = `${LABELS[state] ?? "Not right yet"} · ${score} of ${this.points}`;
+      label = `${LABELS[state] ?? "Not right yet"} · ${score}\u00a0of\u00a0${this.points}`;
     }
     this.dot.title = this.dot.ariaLabel = `${this.name}: ${label}`;
     this.box.dataset.state = this.dot.dataset.state = state;
