@@ -65,6 +65,23 @@ SUM_FOR_MEAN = Mistake("sum-for-mean", "This is the sum, where the mean is wante
 MEAN_FOR_SUM = Mistake("mean-for-sum", "This is the mean, where the sum is wanted.")
 NOT_SQUARED = Mistake("not-squared", "You used distances where squared distances are wanted.")
 OWN_NEIGHBOR = Mistake("own-neighbor", "You counted a point as its own neighbour.")
+NOT_EUCLIDEAN = Mistake("not-euclidean", "You added absolute differences, and not their squares.")
+FARTHEST = Mistake("farthest", "You took the farthest points, where the nearest are wanted.")
+LOG_BASE = Mistake("log-base", "The logarithm is the natural one.")
+STEP_COUNT = Mistake("step-count", "The number of steps is out by one.")
+ROWS_OF_EIGH = Mistake(
+    "rows-of-eigh", "You took rows of the matrix that `eigh` returns. Its eigenvectors are columns."
+)
+TABLE_OF_PAIRS = Mistake(
+    "table-of-pairs",
+    "Something with an entry for every pair was made, or kept row by row: the distances, say, or "
+    "the probabilities. Finish with each row before you turn to the next.",
+)
+FAVORS_FAR = Mistake("favors-far", "Far points get the most weight: a minus sign is missing.")
+WRONG_TOTAL = Mistake(
+    "wrong-total",
+    "You normalised by the wrong total. Each row has its own: check the axis, and `keepdims`.",
+)
 SOFTMAX_OVERFLOW = Mistake(
     "softmax-overflow",
     "The exponentials overflow, or all round to zero. A softmax does not change when the same "

@@ -7,13 +7,12 @@ from numpy.random import Generator
 
 from course_lib.checks import Answer, AnyOf, Kernel, Mistake, close, fork
 from course_lib.checks.assignments.hw1_pca import assignment
-from course_lib.checks.mistakes import IGNORED_GENERATOR, NOT_SQUARED
+from course_lib.checks.mistakes import IGNORED_GENERATOR, LOG_BASE, NOT_SQUARED
 from course_lib.checks.tools import frequency_margin, points
 from course_lib.core.distances import squared_distances
 
 jl_dimension = assignment.exercise("jl_dimension(n, eps, delta)", points=6)
 
-LOG_BASE = Mistake("log-base", "The logarithm is the natural one.")
 NO_DELTA = Mistake("no-delta", "This does not depend on `delta`: a surer promise must cost more.")
 PAIR_COUNT = Mistake("pair-count", "Count again: n(n - 1)/2 pairs, each with two ways to fail.")
 NO_CUBIC_TERM = Mistake(

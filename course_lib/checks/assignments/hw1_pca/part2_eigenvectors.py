@@ -5,14 +5,11 @@ from numpy.random import Generator
 
 from course_lib.checks import Answer, AnyOf, Kernel, Mistake, close, fork
 from course_lib.checks.assignments.hw1_pca import assignment
-from course_lib.checks.mistakes import (
-    IGNORED_GENERATOR,
-)
+from course_lib.checks.mistakes import IGNORED_GENERATOR, STEP_COUNT
 from course_lib.checks.tools import points, with_spectrum
 
 power_method = assignment.exercise("power_method(C, start, steps)", points=14)
 
-STEP_COUNT = Mistake("step-count", "The number of steps is out by one.")
 NOT_UNIT = Mistake("not-unit", "The direction is right, but its Euclidean length must be 1.")
 NOT_ITERATED = Mistake(
     "not-iterated",

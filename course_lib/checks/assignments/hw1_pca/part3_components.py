@@ -11,6 +11,7 @@ from course_lib.checks.mistakes import (
     NOT_CENTERED,
     NOT_SQUARED,
     ROWS_FOR_COLUMNS,
+    ROWS_OF_EIGH,
     SUM_FOR_MEAN,
 )
 from course_lib.checks.tools import orthonormal_rows, points
@@ -82,9 +83,6 @@ pca = assignment.exercise("pca(X, k)", points=12)
 
 SMALLEST = Mistake(
     "smallest-eigenvalues", "These are the directions of least variance: `eigh` sorts upwards."
-)
-ROWS_OF_EIGH = Mistake(
-    "rows-of-eigh", "You took rows of the matrix that `eigh` returns. Its eigenvectors are columns."
 )
 NOT_A_VARIANCE = Mistake(
     "not-a-variance",

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from course_lib.checks import Answer, AnyOf, Kernel, Mistake, close
 from course_lib.checks.assignments.hw2_lsh import assignment
-from course_lib.checks.mistakes import NOT_SQUARED, OWN_NEIGHBOR, ROWS_FOR_COLUMNS
+from course_lib.checks.mistakes import FARTHEST, NOT_SQUARED, OWN_NEIGHBOR, ROWS_FOR_COLUMNS
 from course_lib.checks.tools import points
 from course_lib.core.distances import squared_distances
 
@@ -65,7 +65,6 @@ k_nearest = assignment.exercise("k_nearest(Q, X, k)", points=8)
 DISTANCES_FOR_INDICES = Mistake(
     "distances-for-indices", "These are the distances. Return the row numbers that they belong to."
 )
-FARTHEST = Mistake("farthest", "These are the farthest points. A small distance means near.")
 NOT_IN_ORDER = Mistake(
     "not-in-order",
     "These are the right points, but the nearest must come first. `np.argpartition` does not sort.",

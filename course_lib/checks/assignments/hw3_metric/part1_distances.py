@@ -11,7 +11,13 @@ from course_lib.checks.assignments.hw3_metric.common import (
     labelled,
     random_metric,
 )
-from course_lib.checks.mistakes import NOT_SQUARED, OWN_NEIGHBOR, SUM_FOR_MEAN
+from course_lib.checks.mistakes import (
+    FARTHEST,
+    NOT_EUCLIDEAN,
+    NOT_SQUARED,
+    OWN_NEIGHBOR,
+    SUM_FOR_MEAN,
+)
 from course_lib.checks.tools import points
 from course_lib.core.distances import squared_distances
 
@@ -63,11 +69,9 @@ leave_one_out_accuracy = assignment.exercise("leave_one_out_accuracy(Z, y)", poi
 
 ERROR_RATE = Mistake("error-rate", "This is the share that is wrong, not the share that is right.")
 PERCENTAGE = Mistake("percentage", "This is a percentage. Return a share, from 0 to 1.")
-FARTHEST = Mistake("farthest-first", "You took the farthest points, where the nearest are wanted.")
 SECOND_NEAREST = Mistake(
     "second-nearest", "You skipped the nearest neighbour. Was the point itself removed twice?"
 )
-NOT_EUCLIDEAN = Mistake("not-euclidean", "You added absolute differences, and not their squares.")
 LOST_TWIN = Mistake(
     "lost-twin",
     "Two rows are equal here. Leave a point out by its row number, and not because its distance "

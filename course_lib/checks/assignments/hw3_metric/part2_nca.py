@@ -12,24 +12,24 @@ from course_lib.checks.assignments.hw3_metric.common import (
     labelled,
     springs,
 )
-from course_lib.checks.mistakes import MEAN_FOR_SUM, NOT_SQUARED, OWN_NEIGHBOR, SOFTMAX_OVERFLOW
-from course_lib.checks.tools import points
+from course_lib.checks.mistakes import (
+    FAVORS_FAR,
+    MEAN_FOR_SUM,
+    NOT_SQUARED,
+    OWN_NEIGHBOR,
+    SOFTMAX_OVERFLOW,
+    WRONG_TOTAL,
+)
+from course_lib.checks.tools import log_shares, points, shares
 from course_lib.core.distances import squared_distances
-from course_lib.core.softmax import row_softmax
 
 nca_probabilities = assignment.exercise("nca_probabilities(A, X)", points=12)
 
-WRONG_TOTAL = Mistake(
-    "wrong-total",
-    "Each row must be divided by its own sum. Check the axis, and that the sums broadcast as a "
-    "column.",
-)
 SELF_IN_TOTAL = Mistake(
     "self-in-total",
     "The diagonal is zero, but each point is still in its own denominator. Take it out before "
     "you divide.",
 )
-FAVORS_FAR = Mistake("favors-far", "Far points are the likeliest: the exponent has the wrong sign.")
 BANDWIDTH = Mistake(
     "extra-bandwidth", "The exponent has no factor of 1/2 here. `A` sets the scale."
 )
@@ -38,12 +38,8 @@ MAP_TRANSPOSED = Mistake(
 )
 
 
-def _picks(logits: np.ndarray) -> np.ndarray:
-    return row_softmax(logits.copy(), excluded=np.arange(len(logits)))[0]
-
-
 def _with_self(A: np.ndarray, X: np.ndarray) -> np.ndarray:
-    return row_softmax(-squared_distances(X @ A.T))[0]
+    return np.exp(log_shares(-squared_distances(X @ A.T)))
 
 
 def with_outlier(A: np.ndarray, X: np.ndarray) -> np.ndarray:
@@ -58,14 +54,14 @@ def _require_probabilities(kernel: Kernel, A: np.ndarray, X: np.ndarray, first: 
         **first,
         OWN_NEIGHBOR: lambda: AnyOf(_with_self(A, X), np.exp(-D)),
         SELF_IN_TOTAL: lambda: _with_self(A, X) * others,
-        NOT_SQUARED: lambda: _picks(-(D**0.5)),
-        FAVORS_FAR: lambda: _picks(D),
-        BANDWIDTH: lambda: _picks(-D / 2),
-        IGNORED_MAP: lambda: _picks(-squared_distances(X)),
+        NOT_SQUARED: lambda: shares(-(D**0.5)),
+        FAVORS_FAR: lambda: shares(D),
+        BANDWIDTH: lambda: shares(-D / 2),
+        IGNORED_MAP: lambda: shares(-squared_distances(X)),
         WRONG_TOTAL: lambda: _wrong_totals(K, np.exp(np.log(K) - np.log(K).max(axis=1)[:, None])),
     }
     if len(A) == X.shape[1]:
-        suspects[MAP_TRANSPOSED] = lambda: _picks(-squared_distances(X @ A))
+        suspects[MAP_TRANSPOSED] = lambda: shares(-squared_distances(X @ A))
     kernel(A, X).equals(metric.nca_probabilities(A, X), suspects)
 
 

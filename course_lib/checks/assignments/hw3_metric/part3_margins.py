@@ -7,9 +7,8 @@ from course_lib import metric
 from course_lib.checks import AnyOf, Kernel, Mistake
 from course_lib.checks.assignments.hw3_metric import assignment
 from course_lib.checks.assignments.hw3_metric.common import IGNORED_MAP, gentle_map, labelled
-from course_lib.checks.assignments.hw3_metric.part1_distances import FARTHEST
 from course_lib.checks.assignments.hw3_metric.part2_nca import NOT_ADDED_UP
-from course_lib.checks.mistakes import MEAN_FOR_SUM, OWN_NEIGHBOR
+from course_lib.checks.mistakes import FARTHEST, MEAN_FOR_SUM, OWN_NEIGHBOR
 from course_lib.core.distances import squared_distances
 
 triplet_loss = assignment.exercise("triplet_loss(A, X, y, margin)", points=10)

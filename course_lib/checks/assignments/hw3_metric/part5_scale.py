@@ -3,19 +3,13 @@
 import numpy as np
 from numpy.random import Generator
 
-from course_lib.checks import Kernel, Mistake
+from course_lib.checks import Kernel
 from course_lib.checks.assignments.hw3_metric import assignment
 from course_lib.checks.assignments.hw3_metric.common import gentle_map, labelled
 from course_lib.checks.assignments.hw3_metric.part2_nca import require_gradient, with_outlier
-from course_lib.checks.mistakes import SOFTMAX_OVERFLOW
+from course_lib.checks.mistakes import SOFTMAX_OVERFLOW, TABLE_OF_PAIRS
 
 lean_nca_gradient = assignment.exercise("lean_nca_gradient(A, X, y)", points=10)
-
-TABLE_OF_PAIRS = Mistake(
-    "table-of-pairs",
-    "Something with an entry for every pair was made: the distances, the probabilities, or a list "
-    "of their rows. Take a few rows at a time, and keep only the running sum.",
-)
 
 
 @lean_nca_gradient.must("agree with `nca_gradient`", weight=2)

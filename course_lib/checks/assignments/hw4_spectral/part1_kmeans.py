@@ -9,6 +9,7 @@ from course_lib.checks.assignments.hw4_spectral import assignment
 from course_lib.checks.mistakes import (
     IGNORED_GENERATOR,
     MEAN_FOR_SUM,
+    NOT_EUCLIDEAN,
     NOT_SQUARED,
     SUM_FOR_MEAN,
 )
@@ -60,9 +61,6 @@ def _(kernel: Kernel, rng: Generator) -> None:
 
 lloyd_step = assignment.exercise("lloyd_step(X, centers)", points=10)
 
-NOT_EUCLIDEAN = Mistake(
-    "not-euclidean", "You added up absolute differences. Distances here are Euclidean."
-)
 RELABELED = Mistake(
     "relabeled", "These labels belong to the new centres. Return those from before the move."
 )

@@ -13,6 +13,7 @@ from course_lib.checks.assignments.hw4_spectral.part2_graphs import (
     paths,
     shuffled,
 )
+from course_lib.checks.mistakes import ROWS_OF_EIGH
 
 ratio_cut = assignment.exercise("ratio_cut(A, labels)", points=6)
 
@@ -64,9 +65,6 @@ spectral_embedding = assignment.exercise("spectral_embedding(A, k, normalized)",
 
 LARGEST = Mistake("largest-eigenvalues", "These are the largest eigenvalues. Smooth means small.")
 DROPPED_THE_FIRST = Mistake("dropped-the-first", "You left out the eigenvalue 0. Keep it.")
-ROWS_OF_EIGH = Mistake(
-    "rows-of-eigh", "You took rows of the matrix that `eigh` returns. Its eigenvectors are columns."
-)
 NOT_RESCALED = Mistake(
     "not-rescaled",
     "The eigenvectors of L_sym do not solve Lv = λDv until each row is rescaled by its degree.",

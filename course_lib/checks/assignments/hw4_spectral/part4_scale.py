@@ -6,6 +6,7 @@ from numpy.random import Generator
 from course_lib import clustering
 from course_lib.checks import AnyOf, Kernel, Mistake
 from course_lib.checks.assignments.hw4_spectral import assignment
+from course_lib.checks.mistakes import STEP_COUNT
 from course_lib.checks.tools import points
 
 lean_fiedler_vector = assignment.exercise("lean_fiedler_vector(edges, start, steps)", points=10)
@@ -15,7 +16,6 @@ FORMED_A_MATRIX = Mistake(
     "Something of size n x n or n x m was made. Every array should have one entry for each vertex "
     "or for each edge.",
 )
-STEP_COUNT = Mistake("step-count", "The number of steps is out by one.")
 MEAN_KEPT = Mistake("mean-kept", "The constant vector takes over. Subtract the mean in every step.")
 WRONG_SHIFT = Mistake(
     "wrong-shift", "c is twice the largest degree, and an edge adds to the degree of both its ends."

@@ -6,18 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from course_lib.checks import Answer, AnyOf, Mistake
-from course_lib.checks.mistakes import NOT_SQUARED, OWN_NEIGHBOR
-from course_lib.checks.tools import points
+from course_lib.checks import AnyOf, Mistake
+from course_lib.checks.mistakes import FAVORS_FAR, NOT_SQUARED, OWN_NEIGHBOR, WRONG_TOTAL
+from course_lib.checks.tools import log_shares, points, with_diagonal
 from course_lib.core.distances import squared_distances
 
 TEMPERATURE = Mistake(
     "temperature", "`tau` is missing or misplaced, or so is a factor of 2 beside it."
-)
-FAVORS_FAR = Mistake("favors-far", "Far points get the most weight: a minus sign is missing.")
-WRONG_TOTAL = Mistake(
-    "wrong-total",
-    "You normalised by the wrong total. Each row has its own: check the axis, and `keepdims`.",
 )
 LOG_OF_ZERO = Mistake(
     "log-of-zero",
@@ -31,13 +26,6 @@ def embedding(rng: Generator, n: int, d: int) -> tuple[np.ndarray, float]:
     return points(rng, n, d) / 2, round(rng.uniform(2.2, 3.8), 2)
 
 
-def far_apart(rng: Generator, n: int, d: int) -> tuple[np.ndarray, float]:
-    """Points whose kernel values all round to zero. The first has two rivals for its pick."""
-    Z = points(rng, n, d) / 100
-    Z[:, 0] += 40 * np.array([0, -1, *range(1, n - 1)])
-    return Z, round(rng.uniform(0.7, 0.95), 2)
-
-
 def law(rng: Generator, n: int) -> np.ndarray:
     """An asymmetric pi, in hundredths."""
     shares = rng.multinomial(100 - 5 * (n - 1), rng.dirichlet(np.ones(n - 1), n)) + 5
@@ -45,15 +33,6 @@ def law(rng: Generator, n: int) -> np.ndarray:
     pi = np.zeros((n, n))
     pi[~np.eye(n, dtype=bool)] = shares.ravel() / 100
     return pi
-
-
-def log_shares(scores: np.ndarray, axis: int | None = 1) -> np.ndarray:
-    """The logarithm of each exponential's share of the total along an axis."""
-    return scores - np.logaddexp.reduce(scores, axis=axis, keepdims=True)
-
-
-def with_diagonal(matrix: np.ndarray, value: float) -> np.ndarray:
-    return np.where(np.eye(len(matrix), dtype=bool), value, matrix)
 
 
 def wrong_scores(D: np.ndarray, tau: float) -> dict[Mistake, list[np.ndarray]]:
@@ -85,9 +64,3 @@ def pick_suspects(Z: np.ndarray, tau: float, result: Callable[[np.ndarray], Any]
         OWN_NEIGHBOR: lambda: AnyOf(result(everyone), result(with_diagonal(everyone, -np.inf))),
         WRONG_TOTAL: lambda: AnyOf(*(result(log_shares(others, axis)) for axis in (0, None))),
     }
-
-
-def require_stable(answer: Answer, expected: Any, mistake: Mistake) -> None:
-    """For an extreme input, once an ordinary one has passed: any wrong value is that mistake."""
-    got = answer.array(*np.shape(expected), finite=False)
-    answer.equals(expected, {mistake: AnyOf(np.nan, got)})

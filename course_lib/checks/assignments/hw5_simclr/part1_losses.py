@@ -9,15 +9,11 @@ from course_lib.checks.assignments.hw5_simclr import assignment
 from course_lib.checks.assignments.hw5_simclr.common import (
     LOG_OF_ZERO,
     TEMPERATURE,
-    WRONG_TOTAL,
     embedding,
-    far_apart,
-    log_shares,
-    require_stable,
-    with_diagonal,
     wrong_scores,
 )
-from course_lib.checks.mistakes import OWN_NEIGHBOR, SOFTMAX_OVERFLOW, SUM_FOR_MEAN
+from course_lib.checks.mistakes import OWN_NEIGHBOR, SOFTMAX_OVERFLOW, SUM_FOR_MEAN, WRONG_TOTAL
+from course_lib.checks.tools import far_apart, log_shares, require_stable, with_diagonal
 from course_lib.core.distances import squared_distances
 
 log_softmax = assignment.exercise("log_softmax(scores)", points=6)

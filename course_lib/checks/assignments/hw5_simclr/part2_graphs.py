@@ -6,23 +6,16 @@ from numpy.random import Generator
 from course_lib import contrastive
 from course_lib.checks import Answer, AnyOf, Kernel, Mistake, fork
 from course_lib.checks.assignments.hw5_simclr import assignment
-from course_lib.checks.assignments.hw5_simclr.common import (
-    LOG_OF_ZERO,
-    WRONG_TOTAL,
-    embedding,
-    far_apart,
-    pick_suspects,
-    require_stable,
-    with_diagonal,
-)
+from course_lib.checks.assignments.hw5_simclr.common import LOG_OF_ZERO, embedding, pick_suspects
 from course_lib.checks.assignments.hw5_simclr.part1_losses import NO_LOGARITHM
 from course_lib.checks.mistakes import (
     IGNORED_GENERATOR,
     MEAN_FOR_SUM,
     OWN_NEIGHBOR,
     SOFTMAX_OVERFLOW,
+    WRONG_TOTAL,
 )
-from course_lib.checks.tools import frequency_margin
+from course_lib.checks.tools import far_apart, frequency_margin, require_stable, with_diagonal
 
 pick_probabilities = assignment.exercise("pick_probabilities(Z, tau)", points=8)
 

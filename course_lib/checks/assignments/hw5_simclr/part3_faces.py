@@ -10,15 +10,12 @@ from course_lib.checks.assignments.hw5_simclr.common import (
     LOG_OF_ZERO,
     TEMPERATURE,
     embedding,
-    far_apart,
     kernel_suspects,
     law,
-    log_shares,
     pick_suspects,
-    require_stable,
-    with_diagonal,
 )
 from course_lib.checks.mistakes import MEAN_FOR_SUM, SOFTMAX_OVERFLOW, SWAPPED_OUTPUTS
+from course_lib.checks.tools import far_apart, log_shares, require_stable, with_diagonal
 from course_lib.core.distances import squared_distances
 from course_lib.core.softmax import spring_gradient
 

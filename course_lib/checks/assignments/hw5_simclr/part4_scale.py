@@ -4,25 +4,14 @@ import numpy as np
 from numpy.random import Generator
 
 from course_lib import contrastive
-from course_lib.checks import Kernel, Mistake
+from course_lib.checks import Kernel
 from course_lib.checks.assignments.hw5_simclr import assignment
-from course_lib.checks.assignments.hw5_simclr.common import (
-    LOG_OF_ZERO,
-    embedding,
-    far_apart,
-    pick_suspects,
-    require_stable,
-)
+from course_lib.checks.assignments.hw5_simclr.common import LOG_OF_ZERO, embedding, pick_suspects
 from course_lib.checks.assignments.hw5_simclr.part3_faces import gradient_suspects
-from course_lib.checks.mistakes import SOFTMAX_OVERFLOW, SUM_FOR_MEAN
+from course_lib.checks.mistakes import SOFTMAX_OVERFLOW, SUM_FOR_MEAN, TABLE_OF_PAIRS
+from course_lib.checks.tools import far_apart, require_stable
 
 lean_info_nce = assignment.exercise("lean_info_nce(Z, positives, tau)", points=12)
-
-TABLE_OF_PAIRS = Mistake(
-    "table-of-pairs",
-    "Something with an entry for every pair was made, or kept row by row. Finish with each anchor "
-    "before you turn to the next.",
-)
 
 
 def _positives(rng: Generator, n: int) -> np.ndarray:

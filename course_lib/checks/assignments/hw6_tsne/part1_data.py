@@ -5,16 +5,15 @@ from numpy.random import Generator
 
 from course_lib import embedding
 from course_lib.checks import AnyOf, Kernel, Mistake
-from course_lib.checks.assignments.hw5_simclr.common import (
-    FAVORS_FAR,
-    WRONG_TOTAL,
-    log_shares,
-    require_stable,
-    with_diagonal,
-)
 from course_lib.checks.assignments.hw6_tsne import assignment
-from course_lib.checks.mistakes import NOT_SQUARED, OWN_NEIGHBOR, SOFTMAX_OVERFLOW
-from course_lib.checks.tools import points
+from course_lib.checks.mistakes import (
+    FAVORS_FAR,
+    NOT_SQUARED,
+    OWN_NEIGHBOR,
+    SOFTMAX_OVERFLOW,
+    WRONG_TOTAL,
+)
+from course_lib.checks.tools import log_shares, points, require_stable, shares, with_diagonal
 from course_lib.core.distances import squared_distances
 
 row_perplexities = assignment.exercise("row_perplexities(P)", points=6)
@@ -61,11 +60,6 @@ BETA_OF_COLUMN = Mistake(
 BETA_MISREAD = Mistake(
     "beta-misread", "Beta is not sigma. It multiplies the squared distance, with no other factor."
 )
-
-
-def shares(scores: np.ndarray, axis: int | None = 1) -> np.ndarray:
-    """The softmax of the scores that are off the diagonal."""
-    return np.exp(log_shares(with_diagonal(scores, -np.inf), axis))
 
 
 def _require_conditionals(kernel: Kernel, X: np.ndarray, betas: np.ndarray) -> None:

@@ -5,11 +5,10 @@ from numpy.random import Generator
 
 from course_lib import embedding
 from course_lib.checks import AnyOf, Kernel, Mistake
-from course_lib.checks.assignments.hw5_simclr.common import require_stable, with_diagonal
 from course_lib.checks.assignments.hw6_tsne import assignment
 from course_lib.checks.assignments.hw6_tsne.part1_data import ZERO_LOG_ZERO
-from course_lib.checks.mistakes import MEAN_FOR_SUM, NOT_SQUARED, OWN_NEIGHBOR
-from course_lib.checks.tools import points
+from course_lib.checks.mistakes import LOG_BASE, MEAN_FOR_SUM, NOT_SQUARED, OWN_NEIGHBOR
+from course_lib.checks.tools import points, require_stable, with_diagonal
 from course_lib.core.distances import squared_distances
 
 student_affinities = assignment.exercise("student_affinities(Z)", points=8)
@@ -73,7 +72,6 @@ KL_REVERSED = Mistake("kl-reversed", "This is KL(Q || P). The weights come from 
 CROSS_ENTROPY = Mistake(
     "cross-entropy-for-kl", "This is the cross-entropy, which is not 0 even when Q equals P."
 )
-LOG_BASE = Mistake("log-base", "The logarithm is the natural one.")
 CLIPPED = Mistake(
     "clipped", "A tiny q has been clipped, padded or left out. Its term must count in full."
 )

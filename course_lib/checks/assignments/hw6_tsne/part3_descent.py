@@ -5,11 +5,10 @@ from numpy.random import Generator
 
 from course_lib import embedding
 from course_lib.checks import AnyOf, Kernel, Mistake
-from course_lib.checks.assignments.hw5_simclr.common import far_apart, require_stable
 from course_lib.checks.assignments.hw6_tsne import assignment
 from course_lib.checks.assignments.hw6_tsne.part2_map import joint_law, wrong_qs
-from course_lib.checks.mistakes import OWN_NEIGHBOR, SOFTMAX_OVERFLOW, SUM_FOR_MEAN
-from course_lib.checks.tools import points
+from course_lib.checks.mistakes import FARTHEST, OWN_NEIGHBOR, SOFTMAX_OVERFLOW, SUM_FOR_MEAN
+from course_lib.checks.tools import far_apart, points, require_stable
 from course_lib.core.distances import squared_distances
 from course_lib.core.softmax import spring_gradient
 
@@ -40,28 +39,31 @@ def forces(P: np.ndarray, Z: np.ndarray, gaussian: bool = False) -> np.ndarray:
     return spring_gradient((P - Q) * u, Z)
 
 
+def springs(W: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    """The sum of springs as its formula reads, for stiffnesses that need not be symmetric."""
+    return 4 * np.einsum("ij,ijk->ik", W, Z[:, None] - Z)
+
+
 def force_suspects(P: np.ndarray, Z: np.ndarray, gaussian: bool = False) -> dict:
     """What the usual mistakes make of `forces`."""
-    D, Q = (
-        squared_distances(Z),
-        embedding.map_affinities(Z, "symmetric_sne" if gaussian else "tsne"),
-    )
+    D = squared_distances(Z)
+    Q = embedding.map_affinities(Z, "symmetric_sne" if gaussian else "tsne")
     stiffnesses = [1, 1 / (1 + D), (1 + D) ** -2, 1 / (1 + np.sqrt(D)), np.exp(-D), Q]
     u = stiffnesses.pop(0 if gaussian else 1)
 
-    def springs(Q: np.ndarray, u: np.ndarray | float) -> np.ndarray:
-        return 4 * np.einsum("ij,ijk->ik", (P - Q) * u, Z[:, None] - Z)
+    def gradient(Q: np.ndarray, u: np.ndarray | float) -> np.ndarray:
+        return springs((P - Q) * u, Z)
 
     def shifted_by_row() -> np.ndarray:
         weights = Q / Q.max(axis=1, keepdims=True)
-        return springs(weights / weights.sum(), u)
+        return gradient(weights / weights.sum(), u)
 
     return {
-        NO_FOUR: springs(Q, u) / 4,
-        NO_REPULSION: springs(0 * Q, u),
-        WRONG_STIFFNESS: lambda: AnyOf(*(springs(Q, wrong) for wrong in stiffnesses)),
+        NO_FOUR: gradient(Q, u) / 4,
+        NO_REPULSION: gradient(0 * Q, u),
+        WRONG_STIFFNESS: lambda: AnyOf(*(gradient(Q, wrong) for wrong in stiffnesses)),
         **{
-            mistake: lambda each=each: AnyOf(*(springs(wrong, u) for wrong in each))
+            mistake: lambda each=each: AnyOf(*(gradient(wrong, u) for wrong in each))
             for mistake, each in wrong_qs(Z, gaussian).items()
         },
         **({ROW_SHIFTS: shifted_by_row} if gaussian else {}),
@@ -109,7 +111,7 @@ tsne_descent = assignment.exercise(
 UPHILL = Mistake("uphill", "The points climb the loss. Step against the gradient.")
 NO_MOMENTUM = Mistake("no-momentum", "The velocity must carry over from one step to the next.")
 DAMPED = Mistake("damped", "The gradient is multiplied by the rate alone, not by 1 - momentum too.")
-STEP_COUNT = Mistake(
+STEP_MISSING = Mistake(
     "step-count", "A step is missing. Is the map moved after the velocity is updated, every time?"
 )
 RECENTERED = Mistake("recentered", "The shape of the map is right, but it has been centred.")
@@ -140,7 +142,7 @@ def _require_descent(kernel: Kernel, rng: Generator, n: int, m: int, factors: li
         UPHILL: lambda: end(rates=0 * a - rate),
         NO_MOMENTUM: lambda: end(carry=0),
         DAMPED: lambda: end(rates=0 * a + rate * (1 - momentum)),
-        STEP_COUNT: lambda: end(a[:-1]),
+        STEP_MISSING: lambda: end(a[:-1]),
         RECENTERED: truth - truth.mean(axis=0),
         STALE_GRADIENT: lambda: end(at=0),
         NOT_EXAGGERATED: lambda: end(np.ones_like(a)),
@@ -168,7 +170,6 @@ def _(kernel: Kernel, rng: Generator) -> None:
 neighbors_kept = assignment.exercise("neighbors_kept(X, Z, k)", points=6)
 
 SAME_RANK = Mistake("same-rank", "A neighbour is kept even if its place in the list has changed.")
-FARTHEST = Mistake("farthest", "These are the farthest points, not the nearest.")
 LIST_LENGTH = Mistake("list-length", "The lists are one too long, or one too short.")
 COUNT_FOR_SHARE = Mistake("count-for-share", "This counts neighbours. What share of k is it?")
 

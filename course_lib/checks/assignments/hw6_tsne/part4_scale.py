@@ -5,7 +5,8 @@ from numpy.random import Generator
 
 from course_lib.checks import AnyOf, Kernel, Mistake
 from course_lib.checks.assignments.hw6_tsne import assignment
-from course_lib.checks.assignments.hw6_tsne.part3_descent import force_suspects, forces
+from course_lib.checks.assignments.hw6_tsne.part3_descent import force_suspects, forces, springs
+from course_lib.checks.mistakes import TABLE_OF_PAIRS
 from course_lib.checks.tools import points
 from course_lib.core.distances import squared_distances
 
@@ -16,11 +17,6 @@ ONE_ENDED = Mistake(
 )
 PULL_SCALE = Mistake("pull-scale", "The pull is too strong. Conditionals become joint over 2n.")
 SLACK_PUSH = Mistake("slack-push", "The push holds the kernel twice: once in q, and once as u.")
-TABLE_OF_PAIRS = Mistake(
-    "table-of-pairs",
-    "Something with an entry for every pair was made: P, Q or the distances. Finish with each row "
-    "before you turn to the next.",
-)
 
 
 def sparse_problem(rng: Generator, n: int, k: int, m: int) -> tuple[tuple, np.ndarray]:
@@ -37,16 +33,12 @@ def _require_small(kernel: Kernel, rng: Generator, n: int, k: int, m: int) -> No
     arguments, C = sparse_problem(rng, n, k, m)
     P, Z = (C + C.T) / (2 * n), arguments[-1]
     truth, u = forces(P, Z), 1 / (1 + squared_distances(Z))
-
-    def springs(W: np.ndarray) -> np.ndarray:
-        return 4 * np.einsum("ij,ijk->ik", W, Z[:, None] - Z)
-
-    pull, one_way = springs(P * u), springs(C * u) / n
+    pull, one_way = springs(P * u, Z), springs(C * u, Z) / n
     suspects = {
         **force_suspects(P, Z),
         ONE_ENDED: AnyOf(truth - pull + one_way, truth - pull + one_way / 2),
         PULL_SCALE: AnyOf(*(truth + (factor - 1) * pull for factor in (2, n, 2 * n))),
-        SLACK_PUSH: pull - springs(u) / (u.sum() - n),
+        SLACK_PUSH: pull - springs(u, Z) / (u.sum() - n),
     }
     kernel(*arguments).equals(truth, suspects)
 
