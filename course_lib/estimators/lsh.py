@@ -20,8 +20,9 @@ class LSHIndex(Searcher):
     target_recall : float
         The share of the true neighbours to find, on average, for queries that resemble the data.
     n_tables : int
+        A query probes many buckets of each, so one is usually the fastest.
     n_bits : int, optional
-        Hyperplanes a table. By default it is chosen from the data.
+        Bits in a key, at most log2(n). By default, a bucket holds about sqrt(n) / 2 points.
     random_state : int or Generator, optional
 
     Attributes
@@ -40,7 +41,7 @@ class LSHIndex(Searcher):
         n_neighbors: int = 5,
         *,
         target_recall: float = 0.9,
-        n_tables: int = 32,
+        n_tables: int = 1,
         n_bits: int | None = None,
         random_state: Seed = None,
     ) -> None:

@@ -26,7 +26,6 @@ from course_lib.neighbors.families import (
     rho,
 )
 from course_lib.neighbors.multiprobe import Effort, MultiProbeIndex, Work
-from course_lib.neighbors.probing import probe_order
 from course_lib.neighbors.tables import (
     LSHParameters,
     NearNeighbor,
@@ -56,7 +55,6 @@ __all__ = [
     "lsh_parameters",
     "nearest_neighbors",
     "p_stable_hash",
-    "probe_order",
     "recall",
     "rho",
 ]

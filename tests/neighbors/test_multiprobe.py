@@ -1,5 +1,4 @@
 import tracemalloc
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -13,8 +12,7 @@ from course_lib.datasets import (
     load_fashion_mnist,
     load_word_counts,
 )
-from course_lib.neighbors import Effort, MultiProbeIndex, nearest_neighbors, probe_order, recall
-from course_lib.neighbors.buckets import most_collisions_first
+from course_lib.neighbors import Effort, MultiProbeIndex, nearest_neighbors, recall
 
 
 @pytest.fixture(scope="module")
@@ -56,21 +54,53 @@ def test_more_probes_read_more_and_find_more(digits):
     assert index.count_work(Q, Effort(32, 7)).n_measured.max() == 7
 
 
-def test_probing_every_bucket_is_exact_search(backend, small_blocks, digits):
-    X = digits[0][:40]
-    index = MultiProbeIndex(backend.array(X), n_tables=2, n_bits=3, random_state=0)
-    found = index.search(4, effort=Effort(8, len(X)))
-    assert_array_equal(backend.host(found.indices), nearest_neighbors(X, 4).indices)
+@given(st.integers(2, 40), st.integers(1, 6), st.integers(1, 3), st.data())
+def test_probing_every_bucket_is_exact_search(n, d, n_tables, data):
+    # So few values make many ties and twins.
+    X = np.random.default_rng(n).integers(3, size=(n, d))
+    k, n_bits = data.draw(st.integers(1, n - 1)), data.draw(st.integers(0, n.bit_length() - 1))
+    found = MultiProbeIndex(X, n_tables, n_bits, 0).search(k, effort=Effort(2**n_bits, n))
+    assert_array_equal(found, nearest_neighbors(X, k))
 
 
-def test_too_few_candidates_fall_back_on_exact_search(backend, digits):
-    X, Q = digits[0], -digits[1][:20]
-    index = MultiProbeIndex(backend.array(X), n_tables=1, n_bits=40, random_state=0)
-    work = index.count_work(backend.array(Q), Effort(1, 50), k=20)
+def test_blocks_and_batches_do_not_change_the_answer(backend, digits, request, monkeypatch):
+    X, Q = (backend.array(Z[:100]) for Z in digits)
+    index = MultiProbeIndex(X, n_tables=2, random_state=0)
+    whole = backend.host(index.search(4, Q, Effort(3, 20)).indices)
+    request.getfixturevalue("small_blocks")
+    monkeypatch.setattr("course_lib.neighbors.multiprobe.SCORES_IN_A_BATCH", 10_000)
+    assert_array_equal(backend.host(index.search(4, Q, Effort(3, 20)).indices), whole)
+
+
+def test_float64_queries_are_measured_in_float64(digits):
+    X, Q = digits[0], digits[0][:5].astype(float) + 1e-9
+    found = MultiProbeIndex(X, random_state=0).search(1, Q, Effort(4, 5))
+    assert_allclose(found.distances, 8e-9, rtol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_float64_points_beyond_the_range_of_float32(digits, scale):
+    X, Q = (Z.astype(float) * scale for Z in digits)
+    index = MultiProbeIndex(X, random_state=0)
+    assert index.tune(10).n_probes > 0
+    assert recall(index.search(10, Q).indices, nearest_neighbors(X, 10, Q).indices) >= 0.9
+
+
+def test_a_wild_query_gets_true_distances(digits):
+    X, Q = digits[0].astype(float), np.full((1, 64), 1e60)
+    distances, indices = MultiProbeIndex(X, random_state=0).search(3, Q, Effort(2, 9))
+    assert_allclose(distances, np.linalg.norm(X[indices] - Q, axis=2))
+
+
+@pytest.mark.parametrize("n_tables", [1, 20])
+def test_too_few_candidates_fall_back_on_exact_search(backend, digits, n_tables):
+    X, Q = digits[0][:64], digits[1][:20]
+    index = MultiProbeIndex(backend.array(X), n_tables, n_bits=5, random_state=0)
+    work = index.count_work(backend.array(Q), Effort(1, 50), k=40)
     candidates = backend.host(work.n_measured) - len(X)
-    assert 0 <= candidates.min() <= candidates.max() < 20
-    found = index.search(20, backend.array(Q), Effort(1, 50))
-    assert_array_equal(backend.host(found.indices), nearest_neighbors(X, 20, Q).indices)
+    assert 0 < candidates.min() <= candidates.max() < 40
+    found = index.search(40, backend.array(Q), Effort(1, 50))
+    assert_array_equal(backend.host(found.indices), nearest_neighbors(X, 40, Q).indices)
 
 
 def test_twins_do_not_fool_the_tuning(digits):
@@ -102,33 +132,19 @@ def test_a_higher_target_costs_more_and_is_met(digits):
     assert 0.6 <= low < 0.98 <= high
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 7))), st.sampled_from([8, 2**30]))
-def test_candidates_are_ranked_by_their_collisions(pairs, n):
-    owners, points = np.array(pairs, dtype=np.int32).reshape(-1, 2).T
-    ranked = most_collisions_first(owners, points, 3, n, L=len(pairs), width=5)
-    for query, row in enumerate(ranked.tolist()):
-        counts = Counter(sorted(point for owner, point in pairs if owner == query))
-        assert row == ([point for point, _ in counts.most_common()] + [n] * 5)[:5]
-
-
 def test_sketches_put_the_nearest_candidates_first(backend):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((300, 5)) @ rng.standard_normal((5, 200))
-    index = MultiProbeIndex(backend.array(X), random_state=0)
+    index = MultiProbeIndex(backend.array(X), n_tables=3, random_state=0)
     # These points lie in a subspace that the sketches span, so their order is the true one.
-    few, all_sketched = (index.search(3, effort=Effort(2, c)) for c in (4, index.n_sketches))
-    assert index.n_sketches > 20
-    assert_array_equal(backend.host(few.indices), backend.host(all_sketched.indices))
+    few, many = (index.search(3, effort=Effort(2, c)) for c in (4, 60))
+    assert_array_equal(backend.host(few.indices), backend.host(many.indices))
 
 
-def test_probes_flip_the_closest_hyperplanes_first():
-    assert probe_order(3)[:5].tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [0, 0, 1]]
-
-
-def test_only_the_trial_visits_the_host(strict_backend, digits):
+def test_a_search_stays_on_the_device(strict_backend, digits):
     index = MultiProbeIndex(strict_backend.array(digits[0]), random_state=0)
     index.tune(5)
-    assert max(strict_backend.host_copies) <= 200 * 5
+    assert max(strict_backend.host_copies, default=0) <= 200 * 5
     strict_backend.host_copies.clear()
     index.search(5)
     assert strict_backend.host_copies == []
@@ -149,7 +165,7 @@ def test_crowded_buckets_are_read_in_bounded_memory():
     ("call", "message"),
     [
         (lambda X: MultiProbeIndex(X, n_tables=0), "n_tables"),
-        (lambda X: MultiProbeIndex(X, n_bits=64), "n_bits"),
+        (lambda X: MultiProbeIndex(X, n_bits=4), "n_bits .* to 3 .9 point"),
         (lambda X: MultiProbeIndex(X).tune(3, 90), "target_recall"),
         (lambda X: MultiProbeIndex(X, n_bits=2).search(3, X, Effort(5, 9)), "n_probes .* to 4"),
         (lambda X: MultiProbeIndex(X).search(3, X, Effort(1, 2)), "n_candidates .* at least 3"),

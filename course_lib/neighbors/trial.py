@@ -1,0 +1,68 @@
+"""Judging an approximate search by rows of its own data, which stand in for future queries."""
+
+import math
+
+import numpy as np
+
+from course_lib.core.backend import Array, namespace, to_backend
+from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.distances import row_dots
+from course_lib.neighbors.exact import Neighbors, nearest_neighbors, without_self
+
+TRIAL_QUERIES = 400
+# Luck moves the recall of the trial, and that of the queries that come later. We want a batch of
+# this many to reach the target with this many standard errors to spare.
+USUAL_BATCH = 200
+SAFETY_MARGIN = 3.0
+# Exact search may copy the points that it is given, so we give it this many numbers at a time.
+NUMBERS_IN_A_PART = 2**22
+
+
+class Trial:
+    """Random rows of `X` to ask about. Twins would be too easy to find, so each counts once.
+
+    Attributes
+    ----------
+    distinct : integer array
+        The first row of each set of equal ones.
+    rows, others : integer arrays
+        Those of them that are the queries, and the rest, in random order.
+    """
+
+    def __init__(self, X: Array, rng: np.random.Generator) -> None:
+        xp, self.X = namespace(X), X
+        # Equal rows have equal fingerprints, and other rows almost never do.
+        weights = to_backend(rng.standard_normal(X.shape[1]), X)
+        blocks = row_blocks(len(X), X.shape[1], X)
+        parts = map_blocks(lambda rows: row_dots(X[rows], weights), blocks, X)
+        self.distinct = xp.sort(xp.unique(xp.concatenate(list(parts)), return_index=True)[1])
+        shuffled = self.distinct[to_backend(rng.permutation(len(self.distinct)), X)]
+        size = min(TRIAL_QUERIES, len(shuffled) // 2)
+        self.rows, self.others = shuffled[:size], shuffled[size:]
+
+    def true_neighbors(self, k: int) -> Array:
+        """For each query, the k nearest of the other distinct rows."""
+        xp, Q, d = namespace(self.X), self.X[self.rows], self.X.shape[1]
+        found = []
+        for part in row_blocks(len(self.distinct), d, Q, min_rows=NUMBERS_IN_A_PART // d):
+            rows = self.distinct[part]
+            distances, indices = nearest_neighbors(self.X[rows], min(k + 1, len(rows)), Q)
+            found.append((distances, rows[indices]))
+        distances, indices = (xp.concatenate(parts, axis=1) for parts in zip(*found, strict=True))
+        nearest = xp.arange(len(Q))[:, None], xp.argsort(distances, axis=1, kind="stable")
+        merged = without_self(Neighbors(distances[nearest], indices[nearest]), self.rows)
+        return merged.indices[:, :k]
+
+
+def candidates_needed(lists: Array, true: Array, target_recall: float) -> int | None:
+    """How many of each list's first entries safely hold the target share of the `true` ones.
+
+    Both have a row for each query. The answer is None if the whole lists are not enough.
+    """
+    xp, (m, k) = namespace(lists), true.shape
+    offsets = (max(int(lists.max()), int(true.max())) + 1) * xp.arange(m)[:, None]
+    is_true = xp.isin(lists + offsets, true + offsets)
+    recalls = xp.cumsum(is_true, axis=1) / k
+    errors = recalls.std(axis=0) * math.sqrt(1 / m + 1 / USUAL_BATCH)
+    (enough,) = xp.nonzero(recalls.mean(axis=0) - SAFETY_MARGIN * errors >= target_recall)
+    return int(enough[0]) + 1 if len(enough) > 0 else None
