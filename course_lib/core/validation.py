@@ -64,22 +64,24 @@ def _converted(values: Any, name: str) -> Array:
         raise type(error)(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 
-def require_finite(array: Array, name: str) -> None:
-    """Refuse NaN, infinity, and values whose squares overflow or underflow.
+def is_well_scaled(array: Array) -> bool:
+    """Whether the sum of squares neither overflows nor underflows. If so, every entry is finite."""
+    return SMALLEST_SUM[array.dtype] < _sum_of_squares(array.reshape(-1)) < math.inf
 
-    One fast pass clears almost every input: a finite sum of squares has only finite terms.
-    """
-    xp, flat = namespace(array), array.reshape(-1)
-    sum_of_squares = _sum_of_squares(flat)
-    if SMALLEST_SUM[array.dtype] < sum_of_squares < math.inf or not bool(flat.any()):
+
+def require_finite(array: Array, name: str) -> None:
+    """Refuse NaN, infinity, and values whose squares overflow or underflow."""
+    if is_well_scaled(array) or not bool(array.any()):
         return
+    xp, flat = namespace(array), array.reshape(-1)
     if bool(xp.isnan(flat).any()):
         raise ValueError(f"{name} contains NaN. Drop or fill in the missing values first.")
     if bool(xp.isinf(flat).any()):
         raise ValueError(f"{name} contains infinity.")
-    fault = "underflow" if sum_of_squares < 1 else "overflow"
+    size = float(xp.abs(flat).max())
+    fault = "underflow" if size < 1 else "overflow"
     raise ValueError(
-        f"{name} holds values of size {float(xp.abs(flat).max()):.3g}, whose squares "
+        f"{name} holds values of size {size:.3g}, whose squares "
         f"{fault} {array.dtype}. Rescale it first."
     )
 

@@ -5,11 +5,10 @@ from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import for_each_block, row_blocks
+from course_lib.core.backend import Array
 from course_lib.core.validation import Seed, as_points, check_number
 from course_lib.estimators.base import LinearTransformer
-from course_lib.reduction.pca import solve_pca
+from course_lib.reduction.pca import coordinates, solve_pca
 from course_lib.reduction.projection import gaussian_matrix, jl_dimension
 
 
@@ -100,15 +99,8 @@ class PCA(LinearTransformer):
 
     def transform(self, X: Any) -> Array:
         """The coordinates of the rows of `X` along the components."""
-        X = self._new_points(X, "components_")
-        Z = namespace(X).empty((len(X), self.n_components_), dtype=X.dtype)
-
-        # Centring before the product keeps the digits that a large mean would cancel.
-        def project(rows: slice) -> None:
-            Z[rows] = (X[rows] - self.mean_) @ self.components_.T
-
-        for_each_block(project, row_blocks(len(X), X.shape[1], X, min_rows=64), X)
-        return Z
+        X = self._new_points(X, "components_", scan=False)
+        return coordinates(X, self.components_, self.explained_variance_, self.mean_)
 
     def inverse_transform(self, X: Any) -> Array:
         """The points whose coordinates along the components are the rows of `X`."""

@@ -18,21 +18,22 @@ SETTLED = {"float32": 1e-5, "float64": 1e-11}
 
 
 def krylov_eigenpairs(
-    times_m: Callable[[Array], Array], A: Array, k: int
+    times_m: Callable[[Array], Array], d: int, k: int, like: Array
 ) -> tuple[Array, Array] | None:
-    """The top `k` eigenvalues of M = A'A, and its eigenvectors as columns.
+    """The top `k` eigenvalues of a semidefinite d x d matrix M, and its eigenvectors as columns.
 
-    `times_m` multiplies a block of rows by M, whether or not M was formed.
+    `times_m` multiplies a block of rows by M, whether or not M was formed. `like` gives the
+    device, and the precision of those products.
 
     Returns None once the span has a third of all dimensions, as it does when the eigenvalues are
     all alike or `k` is large: decomposing M directly is then cheaper.
     """
-    xp, d, width = namespace(A), A.shape[1], k + SPARE_VECTORS
+    xp, width = namespace(like), k + SPARE_VECTORS
     max_steps = d // (3 * width)
     if max_steps < 6:
         return None
     # Almost any start gives the same answer, so a fixed one spares PCA a random_state.
-    block = to_backend(np.random.default_rng(0).standard_normal((width, d)), A)
+    block = to_backend(np.random.default_rng(0).standard_normal((width, d)), like)
     basis, images = xp.empty((0, d)), xp.empty((0, d))
     previous = xp.zeros(k)
     for _ in range(max_steps):
@@ -43,7 +44,7 @@ def krylov_eigenpairs(
         values, mixtures = xp.linalg.eigh(images @ basis.T)
         values, mixtures = values[::-1][:k], mixtures[:, ::-1][:, :k]
         rounding = np.finfo(np.float64).eps * d * values[0]
-        if bool((values - previous <= SETTLED[A.dtype.name] * values + rounding).all()):
+        if bool((values - previous <= SETTLED[like.dtype.name] * values + rounding).all()):
             return values, basis.T @ mixtures
         previous = values
     return None

@@ -13,12 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.blocks import for_each_block, row_blocks
 from course_lib.core.distances import column_means, squared_norms
-from course_lib.core.validation import as_points, check_count, require_memory
+from course_lib.core.validation import (
+    as_points,
+    check_count,
+    is_well_scaled,
+    require_finite,
+    require_memory,
+)
+from course_lib.reduction.centering import Centered, is_near_the_origin, mean_and_covariance
+from course_lib.reduction.eigen import largest_eigenpairs
 from course_lib.reduction.krylov import SPARE_VECTORS, krylov_eigenpairs
 
-# Up to this order, a full eigendecomposition costs little beside forming the matrix.
+# Up to this order, decomposing the covariance costs little beside forming it.
 SMALL_MATRIX = 1000
 WORTH_FORMING = 100
 # float32 keeps about three digits of a variance that is this share of the terms that cancel in it.
@@ -37,7 +45,7 @@ def covariance(X: Any) -> Array:
     r""":math:`C = \frac1n\sum_i (x_i-\bar x)(x_i-\bar x)^\top`, of shape (d, d). O(n d^2)."""
     X = as_points(X)
     require_memory((X.shape[1],) * 2, X, "The covariance", "Use PCA, which need not form it.")
-    return _mean_and_covariance(X)[1].astype(X.dtype)
+    return mean_and_covariance(X)[1].astype(X.dtype)
 
 
 def principal_components(X: Any, k: int) -> PrincipalComponents:
@@ -69,15 +77,17 @@ def solve_pca(X: Array, k: int) -> tuple[PrincipalComponents, float]:
     n, d = X.shape
     k = check_count(k, "n_components", 1, min(n, d), f"X has n_samples={n} and n_features={d}")
     if d <= min(n, SMALL_MATRIX):
-        mean, C = _mean_and_covariance(X)
-        (variances, directions), total = _largest_eigenpairs(C, k), float(C.trace())
+        mean, C = mean_and_covariance(X)
+        (variances, directions), total = largest_eigenpairs(C, k, X.dtype), float(C.trace())
         term_sizes = C.diagonal() @ directions**2
     else:
-        mean = column_means(X)
-        centered = X - mean
-        total = float(squared_norms(centered).sum(dtype=np.float64)) / n
-        sums_of_squares, directions = _right_singular_pairs(centered, k)
-        variances = sums_of_squares / n
+        A = Centered(X)
+        sums_of_squares, directions = _eigenpairs_on_the_shorter_side(A, k)
+        if n < d:
+            # If AA'u = su, then A'u is an eigenvector of A'A with the same s. QR scales these to
+            # length one, and still gives orthonormal vectors where s is zero.
+            directions = namespace(X).linalg.qr(A.left(directions.T).T)[0]
+        mean, total, variances = A.mean, A.total_variance, sums_of_squares / n
         term_sizes = variances[0]
     # Forming products squares the data's range, so one far outlier can drown all other directions.
     # The n-th variance of n points is always zero.
@@ -89,6 +99,23 @@ def solve_pca(X: Array, k: int) -> tuple[PrincipalComponents, float]:
     # Rounding can leave a variance that should be zero just below it.
     variances = namespace(X).maximum(variances, 0).astype(X.dtype)
     return PrincipalComponents(components, variances, mean), total
+
+
+def coordinates(X: Array, components: Array, variances: Array, mean: Array) -> Array:
+    """``(X - mean) @ components.T``, reading `X` once. It need not have been scanned for NaN."""
+    Z = namespace(X).empty((len(X), len(components)), dtype=X.dtype)
+    V = components.T.astype(np.result_type(X.dtype, components.dtype), copy=False)
+    near, shadow = is_near_the_origin(mean**2 @ V**2, variances), mean @ V
+
+    def project(rows: slice) -> None:
+        Z[rows] = X[rows] @ V - shadow if near else (X[rows] - mean) @ V
+
+    with np.errstate(all="ignore"):
+        for_each_block(project, row_blocks(len(X), X.shape[1], X, min_rows=64), X)
+    # NaN and infinity survive any product, even with zero, so the far smaller Z shows them.
+    if not is_well_scaled(Z):
+        require_finite(X, "X")
+    return Z
 
 
 def reconstruction_error(X: Any, components: Any) -> float:
@@ -104,48 +131,17 @@ def reconstruction_error(X: Any, components: Any) -> float:
     return float(squared_norms(centered - centered @ V.T @ V).mean(dtype=np.float64))
 
 
-def _mean_and_covariance(X: Array) -> tuple[Array, Array]:
-    r"""Both from one pass over blocks of rows. The covariance is in float64.
-
-    Measured from any origin, :math:`C = X^\top X/n - \bar x\bar x^\top`. From the mean of a
-    sample, the second term is small, so subtracting it cancels no digits.
-    """
-    xp, (n, d) = namespace(X), X.shape
-    origin = column_means(X[:: max(1, n // 256)])
-
-    def moments(rows: slice) -> tuple[Array, Array]:
-        shifted = X[rows] - origin
-        return xp.ones(len(shifted), dtype=X.dtype) @ shifted, shifted.T @ shifted
-
-    sums, products = xp.zeros(d), xp.zeros((d, d))
-    for first, second in map_blocks(moments, row_blocks(n, d, X, min_rows=4096), X):
-        sums += first
-        products += second
-    mean = sums / n
-    return (origin + mean).astype(X.dtype), products / n - mean[:, None] * mean
-
-
-def _right_singular_pairs(A: Array, k: int) -> tuple[Array, Array]:
-    """The top `k` eigenvalues and eigenvectors of A'A, found on the shorter side of `A`."""
-    n, d = A.shape
-    if n < d:
-        # If AA'u = su, then A'u is an eigenvector of A'A with the same s. QR scales these to
-        # length one, and still gives orthonormal vectors where s is zero.
-        values, U = _right_singular_pairs(A.T, k)
-        return values, namespace(A).linalg.qr((U.T.astype(A.dtype) @ A).T)[0]
-    # Thin products with A run slowly, so forming A'A is cheaper unless it is far wider than k.
-    if d > WORTH_FORMING * (k + SPARE_VECTORS):
-        found = krylov_eigenpairs(lambda B: (B.astype(A.dtype) @ A.T) @ A, A, k)
-        if found is not None:
-            return found
-    require_memory((d, d), A, "The matrix to decompose", "Ask for fewer components.")
-    M = (A.T @ A).astype(np.float64, copy=False)
-    return krylov_eigenpairs(lambda B: B @ M, A, k) or _largest_eigenpairs(M, k)
-
-
-def _largest_eigenpairs(symmetric: Array, k: int) -> tuple[Array, Array]:
-    values, vectors = namespace(symmetric).linalg.eigh(symmetric)
-    return values[::-1][:k], vectors[:, ::-1][:, :k]
+def _eigenpairs_on_the_shorter_side(A: Centered, k: int) -> tuple[Array, Array]:
+    """The top `k` eigenpairs of AA' or A'A, whichever is the smaller matrix."""
+    order, like = min(A.shape), A.mean
+    # Thin products with a dense A run slowly, so forming the matrix is cheaper unless k is small.
+    if A.is_sparse or order > WORTH_FORMING * (k + SPARE_VECTORS):
+        found = krylov_eigenpairs(A.times_gram, order, k, like)
+        return found or largest_eigenpairs(A.gram(), k, like.dtype)
+    M = A.gram()
+    return krylov_eigenpairs(lambda B: B @ M, order, k, like) or largest_eigenpairs(
+        M, k, like.dtype
+    )
 
 
 def _with_fixed_signs(rows: Array) -> Array:

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from course_lib.datasets import load_iris
 from course_lib.reduction import covariance, pca, principal_components, reconstruction_error
+from course_lib.reduction.centering import Centered
 from course_lib.reduction.krylov import krylov_eigenpairs
 
 
@@ -56,7 +57,7 @@ def test_every_route_agrees_with_the_svd(backend, small_blocks, monkeypatch, sha
 
 def test_krylov_answers_on_a_falling_spectrum_and_gives_up_on_a_flat_one(backend):
     def solve(A):
-        return krylov_eigenpairs(lambda B: B @ A.T @ A, A, 3)
+        return krylov_eigenpairs(lambda B: B @ A.T @ A, 300, 3, A)
 
     assert solve(backend.array(decaying(400, 300))) is not None
     assert solve(backend.array(np.random.default_rng(0).normal(size=(400, 300)))) is None
@@ -97,3 +98,59 @@ def test_a_far_outlier_does_not_drown_the_other_components_in_float32(backend, s
     assert components.dtype == variances.dtype == np.float32
     assert_allclose(variances, singular[:3] ** 2 / len(X), rtol=1e-4)
     assert_allclose(abs(components @ directions[:3].T), np.eye(3), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(300, 900), (900, 300), (30, 900)])
+def test_counts_that_are_mostly_zero_agree_with_the_svd(backend, monkeypatch, shape, dtype):
+    monkeypatch.setattr(pca, "SMALL_MATRIX", 100)
+    rng = np.random.default_rng(0)
+    topics = rng.gamma(0.1, size=(shape[0], 4)) @ rng.gamma(
+        0.1, [[9], [5], [3], [2]], (4, shape[1])
+    )
+    X = (topics * (rng.random(shape) < 0.04)).astype(dtype) + np.eye(1, shape[1], dtype=dtype)
+    assert Centered(X).is_sparse
+    _, singular, Vt = np.linalg.svd(X - X.mean(axis=0, dtype=float), full_matrices=False)
+    components, variances, _ = fitted(backend, X, 2)
+    assert_allclose(variances, singular[:2] ** 2 / len(X), rtol=2e-5)
+    assert_allclose(abs(components @ Vt[:2].T), np.eye(2), atol=1e-3)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("shape", [(300, 400), (400, 300)])
+def test_thin_products_keep_their_digits_far_from_the_origin(backend, monkeypatch, shape, offset):
+    monkeypatch.setattr(pca, "SMALL_MATRIX", 100)
+    monkeypatch.setattr(pca, "WORTH_FORMING", 10)
+    X = np.round(10 * decaying(*shape))
+    singular = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)
+    solution, total = pca.solve_pca(backend.array((X + offset).astype(np.float32)), 3)
+    assert_allclose(backend.host(solution.variances), singular[:3] ** 2 / len(X), rtol=2e-5)
+    assert total == pytest.approx(X.var(axis=0).sum(), rel=2e-5)
+
+
+@pytest.mark.parametrize("spread", [1, 1e4])
+def test_a_few_of_many_eigenpairs_are_accurate_in_float32_however_unequal(backend, spread):
+    X = np.random.default_rng(0).standard_normal((600, 250), dtype=np.float32)
+    X[:, 7] *= spread
+    truth = np.linalg.eigvalsh(np.cov(X.T, bias=True))[::-1][:5]
+    components, variances, _ = fitted(backend, X, 5)
+    assert_allclose(variances, truth, rtol=1e-5)
+    assert_allclose(components @ components.T, np.eye(5), atol=1e-5)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_coordinates_keep_their_digits_far_from_the_origin(backend, offset):
+    X = (np.round(10 * decaying(50, 6)) - 30 + offset).astype(np.float32)
+    components, variances, mean = fitted(backend, X, 2)
+    Z = pca.coordinates(*map(backend.array, (X, components, variances, mean)))
+    assert_allclose(backend.host(Z), (X - mean.astype(float)) @ components.T, atol=1e-4)
+
+
+@pytest.mark.parametrize(("bad", "cause"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_coordinates_refuse_a_bad_value_even_in_a_column_of_no_weight(backend, bad, cause):
+    X = np.c_[decaying(50, 6), np.zeros(50)]
+    components, variances, mean = fitted(backend, X, 1)
+    assert components[0, -1] == 0
+    X[3, -1] = bad
+    with pytest.raises(ValueError, match=cause):
+        pca.coordinates(*map(backend.array, (X, components, variances, mean)))
