@@ -292,6 +292,7 @@ def _(solution, rng):
 bank.edit("spectral_clustering", "relaxed-ratio-cut", "True", "False")
 bank.edit("spectral_clustering", "wrong-embedding", "kmeans(rows", "kmeans(A")
 bank.edit("spectral_clustering", "wrong-embedding", "(A, k,", "(A, k + 2,")
+bank.edit("spectral_clustering", "few-runs", "k, 10,", "k, 1,")
 bank.edit("spectral_clustering", "returned-centers", "_, labels", "labels, _")
 
 

@@ -140,16 +140,23 @@ RELAXED_RATIO_CUT = Mistake(
     "relaxed-ratio-cut",
     "You cut off one loosely tied vertex, as RatioCut would. Use the normalised embedding.",
 )
+FEW_RUNS = Mistake(
+    "few-runs", "One run of k-means often settles on worse clusters here. Do you ask it for 10?"
+)
 
 
-def _require_partition(answer: Answer, truth: np.ndarray, suspects: dict) -> None:
+def _is_partition(answer: Answer, truth: np.ndarray) -> bool:
     k = truth.max() + 1
     answer.array(len(truth), shapes={RETURNED_CENTERS: (k, k)})
     labels = answer.integers(len(truth), below=k)
-    agree = (labels[:, None] == labels) == (truth[:, None] == truth)
-    message = "These are not the graph's clusters, under any numbering."
-    sizes = np.bincount(labels)
-    answer.require(agree, message, {m: fits(sizes) for m, fits in suspects.items()}, truth)
+    return np.array_equal(labels[:, None] == labels, truth[:, None] == truth)
+
+
+def _require_partition(answer: Answer, truth: np.ndarray, suspects: dict) -> None:
+    if not _is_partition(answer, truth):
+        message = "These are not the graph's clusters, under any numbering."
+        sizes = np.bincount(answer.integers(len(truth)))
+        answer.fail(message, {m: fits(sizes) for m, fits in suspects.items()}, truth)
 
 
 @spectral_clustering.must("find long, thin clusters that weak edges join", weight=2)
@@ -173,3 +180,26 @@ def _(kernel: Kernel, rng: Generator) -> None:
     A, truth = shuffled(rng, A, truth)
     suspects = {RELAXED_RATIO_CUT: lambda sizes: 1 in sizes, NOT_RESCALED: lambda s: s.max() > 5}
     _require_partition(kernel(A, 3, rng), truth, suspects)
+
+
+def treacherous_path() -> tuple[np.ndarray, np.ndarray]:
+    """A graph, and its best clusters, which one run of k-means finds 40 to 50 times in 100."""
+    truth = np.repeat(np.arange(5), [2, 5, 2, 5, 2])
+    one_way = np.diag(np.where(np.diff(truth), 0.37, 1), 1)
+    return one_way + one_way.T, truth
+
+
+@spectral_clustering.must("find the best clusters where one run of k-means often misses them")
+def _(kernel: Kernel, rng: Generator) -> None:
+    # Ten runs all miss with probability below 0.6^10, and in 6 of at most 30 calls with
+    # probability below 1e-7. One run gets 10 ahead less than once in 400 times.
+    hits = misses = 0
+    while hits - 3 * misses < 10:
+        A, truth = shuffled(rng, *treacherous_path())
+        answer = kernel(A, 5, rng)
+        if _is_partition(answer, truth):
+            hits += 1
+        else:
+            misses += 1
+            message = f"It missed the best clusters in {misses} of {hits + misses} such calls."
+            answer.require(misses < 6, message, FEW_RUNS, truth)
