@@ -39,6 +39,7 @@ class Exercise:
     points: float
     earlier: tuple["Exercise", ...] = field(default=(), repr=False)  # those that it may call
     properties: list[Property] = field(default_factory=list, repr=False)
+    numpy_only: bool = False
 
     def must(
         self, title: str, weight: float = 1, *, hidden: bool = False
@@ -62,6 +63,7 @@ class Assignment:
     title: str
     exercises: list[Exercise] = field(default_factory=list)
     source: Path | None = None  # an instructor's folder or checks file; None if built in
+    numpy_only: bool = False  # if so, an answer that uses SciPy or the like earns nothing
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w-]*", self.name):
@@ -79,8 +81,10 @@ class Assignment:
         if any(match[1] == other.name for other in self.exercises):
             raise CourseError(f"{self.name} has two exercises called {match[1]}")
         parameters = tuple(re.findall(r"\w+", match[2]))
-        self.exercises.append(Exercise(match[1], parameters, points, tuple(self.exercises)))
-        return self.exercises[-1]
+        earlier = tuple(self.exercises)
+        exercise = Exercise(match[1], parameters, points, earlier, numpy_only=self.numpy_only)
+        self.exercises.append(exercise)
+        return exercise
 
     def __getitem__(self, name: str) -> Exercise:
         return {exercise.name: exercise for exercise in self.exercises}[name]

@@ -57,6 +57,9 @@ def _require_a_return(answer: Answer, on_error: Mistake | None) -> None:
     if ending == "raised":
         last_line = error.rpartition("\n")[2]
         suspects = {
+            # With no line of the student's above it, the error came from the call itself.
+            common.WRONG_ARGUMENTS: error.startswith("TypeError") and "argument" in error,
+            common.NO_NUMPY: last_line.startswith("NameError: name 'np' is"),
             common.UNDEFINED_NAME: last_line.startswith("NameError"),
             **({on_error: True} if on_error else {}),
             common.SHAPE_MISMATCH: any(sign in error for sign in SHAPE_ERRORS),

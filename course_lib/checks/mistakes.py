@@ -32,6 +32,13 @@ CHANGED_INPUT = Mistake(
     "You changed the caller's data in place. `a -= b`, `a[i] = b` and `a.sort()` all write into "
     "`a`: make a new array, or work on a copy.",
 )
+NO_NUMPY = Mistake(
+    "no-numpy", "NumPy is not imported. Run the cell with `import numpy as np`, or add that line."
+)
+WRONG_ARGUMENTS = Mistake(
+    "wrong-arguments",
+    "Its arguments are not those of the exercise. It must take the inputs shown, in that order.",
+)
 UNDEFINED_NAME = Mistake(
     "undefined-name",
     "A name is not defined. Check its spelling, and that the cell that defines or imports it ran.",

@@ -1,15 +1,18 @@
 """What a student calls in a notebook: `check`, `ready` and `progress`."""
 
+import difflib
 import inspect
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from course_lib.checks.assignment import Exercise, builtin_names, load_assignment
-from course_lib.checks.outcome import local_runner
+from course_lib.checks.outcome import Runner, local_runner
 from course_lib.checks.render import render_html, render_text, summary_html, summary_text
 from course_lib.checks.results import ExerciseResult
+from course_lib.checks.rules import too_slow
 from course_lib.checks.run import PRACTICE_SEED, run_assignment, run_exercise
 from course_lib.core.errors import CourseError
 
@@ -43,7 +46,10 @@ def check(
     ExerciseResult
         True if every property holds. It has ``score`` and ``max_score``.
     """
-    result = _run(function, assignment, seed, sys._getframe(1).f_globals)
+    exercise, runner = _prepare(function, assignment, sys._getframe(1).f_globals)
+    started = time.thread_time()  # the grader too has one thread
+    result = run_exercise(exercise, runner, seed)
+    result.message = f"{result.message} {too_slow(time.thread_time() - started)}".strip()
     _display(render_text(result), render_html(result))
     return _Shown(**vars(result))
 
@@ -51,7 +57,7 @@ def check(
 def ready(*functions: Callable[..., Any], assignment: str | Path | None = None) -> bool:
     """Whether all these functions pass. If not, say which ones a cell is waiting for."""
     notebook = sys._getframe(1).f_globals
-    results = [_run(function, assignment, PRACTICE_SEED, notebook) for function in functions]
+    results = [run_exercise(*_prepare(f, assignment, notebook), PRACTICE_SEED) for f in functions]
     waiting = [result.name for result in results if not result.passed]
     if waiting:
         print(f"This cell runs once these pass their checks: {', '.join(waiting)}.")
@@ -65,16 +71,17 @@ def progress(assignment: str | Path, *, seed: int = PRACTICE_SEED) -> None:
     _display(summary_text(results), summary_html(results))
 
 
-def _run(
-    function: Callable[..., Any], assignment: str | Path | None, seed: int, notebook: dict[str, Any]
-) -> ExerciseResult:
+def _prepare(
+    function: Callable[..., Any], assignment: str | Path | None, notebook: dict[str, Any]
+) -> tuple[Exercise, Runner]:
+    """The exercise that a function answers, and a runner for it and the functions beside it."""
     if not callable(function):
         raise CourseError("give the function itself, as in check(pca), not its name or its result")
     # A lambda, an alias or a wrapper has its exercise's name only in the notebook.
     aliases = [name for name, value in notebook.items() if value is function]
     exercise = _find_exercise([getattr(function, "__name__", repr(function)), *aliases], assignment)
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
-    return run_exercise(exercise, local_runner({**namespace, exercise.name: function}), seed)
+    return exercise, local_runner({**namespace, exercise.name: function})
 
 
 def _find_exercise(wanted: list[str], assignment: str | Path | None) -> Exercise:
@@ -84,7 +91,9 @@ def _find_exercise(wanted: list[str], assignment: str | Path | None) -> Exercise
             if exercise.name in wanted:
                 return exercise
             names.append(exercise.name)
-    raise CourseError(f"no exercise is called {wanted[0]}. The exercises are: {', '.join(names)}")
+    near = difflib.get_close_matches(wanted[0], names, n=1, cutoff=0.75)
+    hint = f"Did you mean {near[0]}?" if near else f"The exercises are: {', '.join(names)}"
+    raise CourseError(f"no exercise is called {wanted[0]}. {hint}")
 
 
 def _display(text: str, html: str) -> None:

@@ -21,7 +21,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from course_lib.checks.plain import NotPlain, plain_copy
-from course_lib.checks.rules import HandedOver, off_limits
+from course_lib.checks.rules import HandedOver, beyond_numpy, named_beyond_numpy, off_limits
 
 MAX_TEXT = 2000
 MAX_FRAMES = 6
@@ -49,7 +49,8 @@ class Outcome:
     arguments: tuple[Any, ...] = ()  # as they were after a call that returned
     error: str = ""
     printed: str = ""  # warnings too
-    called: list[str] = field(default_factory=list)  # the student's functions that ran
+    # The student's functions that ran, and the packages beyond NumPy that they used.
+    called: list[str] = field(default_factory=list)
     peak_bytes: int | None = None  # allocated during the call, if that was asked for
 
 
@@ -84,6 +85,7 @@ def call_kernel(
             value = watch.call(arguments)
         outcome.value, outcome.arguments = plain_copy(value), plain_copy(arguments)
     except KeyboardInterrupt:
+        print(outcome.printed, end="")  # the only clue to a loop that never ends
         raise
     except NotPlain as error:
         outcome.ending, outcome.error = "unreadable", str(error)
@@ -96,7 +98,7 @@ def call_kernel(
             watch.refusal = error
     if watch.refusal:
         outcome.ending, outcome.error = "refused", str(watch.refusal)
-    outcome.called = sorted({code.co_name for code in watch.own_code.values()})
+    outcome.called = sorted(watch.called())
     return outcome
 
 
@@ -107,6 +109,7 @@ class _Watch:
         self.function = function
         self.own_globals = getattr(inspect.unwrap(function), "__globals__", None)
         self.own_code: dict[int, CodeType] = {}  # by id, since hashing code is slow
+        self.entered: set[str] = set()  # modules
         self.refusal: HandedOver | None = None
         self.collecting = False
 
@@ -130,12 +133,19 @@ class _Watch:
         modules = [str(frame.f_globals.get("__name__"))]
         if modules[0].startswith(MACHINERY):
             return
+        self.entered.add(modules[0])
         if frame.f_globals is self.own_globals:
             self.own_code[id(frame.f_code)] = frame.f_code
             modules += frame.f_code.co_names  # an import counts, even of a module already loaded
         for library in filter(None, map(off_limits, modules)):
             self.refusal = HandedOver(library)
             raise self.refusal
+
+    def called(self) -> set[str]:
+        called = beyond_numpy(self.entered)
+        for code in self.own_code.values():
+            called |= {code.co_name, *named_beyond_numpy(code, self.own_globals or {})}
+        return called
 
     def own_frames(self, error: BaseException) -> list[tuple[FrameType, int]]:
         frames = traceback.walk_tb(error.__traceback__)

@@ -18,7 +18,7 @@ STATUSES = {
     "failed": ("not right yet", ORANGE),
     "not_started": ("not started", GRAY),
     "missing": ("not found", GRAY),
-    "refused": ("not your own work", ORANGE),
+    "refused": ("library not allowed", ORANGE),
     "grader_error": ("grader error", GRAY),
 }
 CODE = "font-family:ui-monospace,monospace;font-size:.92em;color:inherit;background:none;border:0"

@@ -10,17 +10,13 @@ import numpy as np
 from course_lib.checks.answer import Failed
 from course_lib.checks.assignment import Assignment, Exercise, Property
 from course_lib.checks.kernel import Kernel
-from course_lib.checks.outcome import Runner
+from course_lib.checks.outcome import Outcome, Runner
 from course_lib.checks.results import ExerciseResult, PropertyResult, Status
+from course_lib.checks.rules import BEYOND_NUMPY, beyond_numpy
 from course_lib.checks.show import show
 
 PRACTICE_SEED = 0  # for checking one's own work; a grader draws a secret seed
 IN_PLACE_DEDUCTION = 0.2  # of the points earned
-NO_ATTEMPT: dict[str, tuple[Status, str]] = {
-    "not_started": ("not_started", "Not started: replace `raise NotImplementedError` with code."),
-    "missing": ("missing", "There is no function called `{name}`. {error}"),
-    "refused": ("refused", "{error}"),
-}
 
 
 def run_assignment(assignment: Assignment, runner: Runner, seed: int) -> Iterator[ExerciseResult]:
@@ -79,6 +75,10 @@ def _run_properties(
             results.append(PropertyResult(prop.title, False, 0, points, prop.hidden, "Not tried."))
             continue
         kernel, failure = _try_property(exercise, prop, runner, seed)
+        outcome = failure.answer.outcome if failure else Outcome("returned")
+        if unmarked := _why_unmarked(exercise, outcome, kernel.called, is_first=not results):
+            status, message = unmarked
+            return ExerciseResult(exercise.name, status, 0, exercise.points, message), called
         if failure or kernel.change:
             called |= kernel.called
         if kernel.change and not change:
@@ -86,11 +86,6 @@ def _run_properties(
         if not failure:
             results.append(PropertyResult(prop.title, True, points, points, prop.hidden))
             continue
-        outcome = failure.answer.outcome
-        if outcome.ending == "refused" or (outcome.ending in NO_ATTEMPT and not results):
-            status, template = NO_ATTEMPT[outcome.ending]
-            message = template.format(name=exercise.name, error=outcome.error).strip()
-            return ExerciseResult(exercise.name, status, 0, exercise.points, message), called
         results.append(_explain(prop.title, failure, 0, points, prop.hidden))
         stopped = outcome.ending in ("timed_out", "crashed")
     if change:
@@ -99,6 +94,24 @@ def _run_properties(
     score = round(sum(result.score for result in results), 2)
     status = "passed" if all(result.passed for result in results) else "failed"
     return ExerciseResult(exercise.name, status, score, exercise.points, "", results), called
+
+
+def _why_unmarked(
+    exercise: Exercise, outcome: Outcome, called: set[str], is_first: bool
+) -> tuple[Status, str] | None:
+    """The status and message of an exercise that is not attempted, or that breaks a rule."""
+    if outcome.ending == "refused":
+        return "refused", outcome.error
+    if exercise.numpy_only and (packages := beyond_numpy(called)):
+        return "refused", (
+            f"This, or a function that it calls, uses {BEYOND_NUMPY[min(packages)]}, which earns "
+            "nothing in this assignment. NumPy and Python's standard library are all you need."
+        )
+    if is_first and outcome.ending == "not_started":
+        return "not_started", "Not started: replace `raise NotImplementedError` with code."
+    if is_first and outcome.ending == "missing":
+        return "missing", outcome.error or f"There is no function called `{exercise.name}`."
+    return None
 
 
 def _try_property(

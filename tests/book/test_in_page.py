@@ -67,10 +67,11 @@ def test_a_student_goes_from_a_wrong_answer_to_a_graded_notebook(page, tmp_path)
     assert "Passed" in page.box("pca").locator(".state").inner_text()
     score = page.score()
 
-    assert "ran out of time" in page.check("deflate", "def deflate(*_):\n    while True: pass")
+    feedback = page.check("deflate", "def deflate(*_):\n    print('a clue')\n    while True: pass")
+    assert "ran out of time" in feedback and "a clue" in feedback
     assert "line 2" in page.check("jl_dimension", "def jl_dimension(n, eps, delta):\n    1 +")
     borrowed = "from course_lib import reduction\ndef reconstruct(*a):\n    return reduction.f(*a)"
-    assert "not your own work" in page.check("reconstruct", borrowed)
+    assert "library not allowed" in page.check("reconstruct", borrowed)
     assert page.score() == score > 0
 
     page.tab.reload()
@@ -79,6 +80,17 @@ def test_a_student_goes_from_a_wrong_answer_to_a_graded_notebook(page, tmp_path)
     notebook = page.download(tmp_path)
     nbformat.validate(nbformat.read(notebook, as_version=4))
     assert graded(notebook) == score
+
+
+def test_scipy_earns_the_same_in_the_page_as_in_the_grader(page, tmp_path):
+    answers = {
+        "covariance": f"import scipy.linalg  # and does not use it\n{RIGHT}",
+        "pca": "from scipy.linalg import eigh\n" + PCA.replace("np.linalg.eigh", "eigh"),
+        "deflate": "def deflate(C, a, v):\n    import scipy\n    return C - a * np.outer(v, v)",
+    }
+    refused = [name for name, code in answers.items() if "uses SciPy" in page.check(name, code)]
+    assert refused == ["pca", "deflate"]
+    assert page.score() == graded(page.download(tmp_path)) == 8
 
 
 def test_printing_stays_text_and_code_that_python_cannot_interrupt_is_stopped(page):

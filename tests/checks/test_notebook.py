@@ -1,5 +1,7 @@
 """`check`, `ready` and `progress`, as a student's script calls them."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -55,8 +57,19 @@ def test_progress_checks_what_the_caller_has_defined(capsys):
     assert "14 of 100 points. 10 of 11 exercises to go." in capsys.readouterr().out
 
 
+def test_check_warns_of_an_answer_that_the_grader_would_stop(monkeypatch, capsys):
+    assert check(deflate) and "grader stops" not in capsys.readouterr().out
+    monkeypatch.setattr(time, "thread_time", iter([1, 5]).__next__)
+    assert check(deflate) and "took 4.0 s" in capsys.readouterr().out
+
+
+def covarience(X):
+    pass
+
+
 @pytest.mark.parametrize(
-    ("thing", "message"), [("pca", "the function itself"), (len, "called len")]
+    ("thing", "message"),
+    [("pca", "the function itself"), (len, "called len"), (covarience, "mean covariance")],
 )
 def test_check_of_something_else_says_what_to_give(thing, message):
     with pytest.raises(CourseError, match=message):

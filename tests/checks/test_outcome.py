@@ -90,9 +90,10 @@ def test_collecting_the_librarys_garbage_is_not_handing_over():
     assert call_kernel(kernel, []).ending == "returned"
 
 
-def test_an_interrupt_reaches_the_person_who_pressed_the_key():
+def test_an_interrupt_reaches_the_person_who_pressed_the_key_with_what_was_printed(capsys):
     with pytest.raises(KeyboardInterrupt):
-        call("def f(): raise KeyboardInterrupt")
+        call("def f():\n print('a clue')\n raise KeyboardInterrupt")
+    assert capsys.readouterr().out == "a clue\n"
 
 
 def test_printing_and_warnings_are_kept_short_and_cost_nothing(capsys):

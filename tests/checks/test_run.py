@@ -78,6 +78,19 @@ def test_credit_goes_by_property_and_mistakes_are_named(body, score, mistakes):
     assert ExerciseResult.from_dict(json.loads(json.dumps(result.to_dict()))) == result
 
 
+@pytest.mark.parametrize(
+    ("source", "mistakes"),
+    [
+        ("def total(): return 1", ["wrong-arguments"]),
+        ("def total(x, y): return 1", ["wrong-arguments"]),
+        ("def total(x): return len(x, x)", []),
+        ("del np\ndef total(x): return np.sum(x)", ["no-numpy"]),
+    ],
+)
+def test_slips_outside_the_body_are_named(source, mistakes):
+    assert list(results_for(source)[0].mistakes) == mistakes
+
+
 def test_the_seed_alone_decides_the_inputs():
     source = "def total(x): return 0"
     assert results_for(source, 5) == results_for(source, 5) != results_for(source, 2**100)

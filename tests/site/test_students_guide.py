@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from course_lib.checks.rules import BEYOND_NUMPY, GRADER_SECONDS, OFF_LIMITS
 from course_lib.cli import main
 from course_lib.site.browser.checking import SECONDS
 from course_lib.site.pages import ROOT
@@ -30,3 +31,8 @@ def test_its_commands_and_its_example_do_what_it_says(tmp_path, monkeypatch, cap
 
 def test_it_names_todays_wheel_and_time_limit():
     assert f"pip install {WHEEL_NAME}" in GUIDE and f"after {SECONDS:g} seconds" in GUIDE
+
+
+def test_it_states_the_graders_rules():
+    assert all(library in GUIDE for library in (OFF_LIMITS | BEYOND_NUMPY).values())
+    assert f"exercise {GRADER_SECONDS:g} seconds" in GUIDE

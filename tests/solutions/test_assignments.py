@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import nbformat
+import numpy as np
 import pytest
 
 from course_lib.checks import (
@@ -50,6 +51,27 @@ def sources(notebook, *roles):
 def test_a_kernels_name_says_which_assignment_it_is_from():
     names = Counter(e.name for name in builtin_names() for e in load_assignment(name).exercises)
     assert [name for name, count in names.items() if count > 1] == []
+
+
+@every_assignment
+def test_its_checks_keep_to_numpy_and_borrow_from_no_other_assignment(name):
+    assert all(exercise.numpy_only for exercise in load_assignment(name).exercises)
+    for file in (ROOT / "course_lib/checks/assignments" / name).glob("*.py"):
+        assert set(re.findall(r"assignments\.(\w+)", file.read_text(encoding="utf-8"))) <= {name}
+
+
+@pytest.mark.slow
+def test_the_check_of_restarts_rests_on_the_true_odds_of_one_run():
+    solution = bank_of("hw4_spectral").solution  # first, so that the parts load in their order
+    from course_lib.checks.assignments.hw4_spectral.part3_cuts import treacherous_path
+
+    A, truth = treacherous_path()
+    rows, _ = solution["spectral_embedding"](A, 5, True)
+    planted = sum(np.sum(np.var(rows[truth == c], axis=0)) * np.sum(truth == c) for c in range(5))
+    rng = np.random.default_rng(0)
+    runs = (solution["kmeans"](rows, 5, 1, rng)[0] for _ in range(2000))
+    ratios = np.array([solution["kmeans_cost"](rows, centers) for centers in runs]) / planted
+    assert ratios.min() == pytest.approx(1) and 0.4 < np.mean(ratios < 1 + 1e-9) < 0.5
 
 
 @every_assignment

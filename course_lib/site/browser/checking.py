@@ -4,6 +4,7 @@ The page sends the very notebook that it offers for download, so both get the sa
 sandbox differs: the browser is one already, and it cannot start a process.
 """
 
+import ast
 import contextlib
 import hashlib
 import io
@@ -11,13 +12,15 @@ import json
 import linecache
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from html import escape
 from types import ModuleType
 from typing import Any, NoReturn, cast
 
 from course_lib.checks import PRACTICE_SEED, Assignment, local_runner, render_html, run_exercise
+from course_lib.checks.rules import beyond_numpy, too_slow
 from course_lib.grading.cells import Cell, read_cells
 from course_lib.grading.program import Program
 from course_lib.grading.runner import ChildRunner
@@ -32,9 +35,11 @@ IMPORTERS = list(sys.meta_path)
 class InProcess:
     """Stands in for the grader's sandbox and its child, and answers the same requests."""
 
-    def __init__(self) -> None:
+    def __init__(self, lacking: Iterable[str] = ()) -> None:
+        self.lacking = lacking  # packages that the code would use, if a browser had them
         self.namespace: dict[str, Any] = {}
         self.printed: dict[str, str] = {}  # by the first call of each function that printed
+        self.printed_until_stopped = io.StringIO()
 
     @contextlib.contextmanager
     def child(self, preload: Sequence[str]) -> Iterator["InProcess"]:
@@ -56,9 +61,10 @@ class InProcess:
             case "ready", _:
                 CLOCK.restart()
             case "call", name, arguments, memory:
-                with timed():
+                with timed(), contextlib.redirect_stdout(self.printed_until_stopped):
                     outcome = local_runner(self.namespace)(name, arguments, measure_memory=memory)
                 self.printed[name] = self.printed.get(name) or outcome.printed
+                outcome.called += self.lacking
                 return vars(outcome)
         return ""
 
@@ -113,18 +119,33 @@ def digests(assignment: Assignment, notebook: str) -> dict[str, str]:
     return found
 
 
+def imports(program: Program, name: str) -> Iterator[str]:
+    """The modules that are imported, outside any function, for the sake of one exercise."""
+    for statement in program.needed_for([name]):
+        if statement.node and statement.kind in ("import", "branch") and "*" not in statement.binds:
+            for node in ast.walk(statement.node):
+                if isinstance(node, ast.Import):
+                    yield from (alias.name for alias in node.names)
+                elif isinstance(node, ast.ImportFrom):
+                    yield node.module or ""
+
+
 def check(assignment: Assignment, notebook: str, name: str) -> dict[str, Any]:
     """The score of one exercise, and its feedback as HTML."""
     program, owners = read_program(notebook)
-    sandbox = InProcess()
+    sandbox, started = InProcess(beyond_numpy(imports(program, name))), time.monotonic()
     with ChildRunner(cast(Sandbox, sandbox), program, {}) as runner:
         result = run_exercise(assignment[name], runner, PRACTICE_SEED)
+    if result.passed:
+        result.message = too_slow(time.monotonic() - started)
     notes = [f"{s.cell.name}, line {s.line}: {error}" for s, error in runner.failures.items()]
     html = render_html(result) + panel("Did not run", "\n".join(notes))
     definition = program.definition(name)
     if definition and owners.get(definition.cell, name) != name:
         html += panel("The last definition counts", f"It is in {definition.cell.name}.")
-    if not any("printed" in prop.details for prop in result.properties):
+    if printed := sandbox.printed_until_stopped.getvalue():
+        html += panel("Printed before it was stopped", printed)
+    elif not any("printed" in prop.details for prop in result.properties):
         html += panel("Printed during a check", sandbox.printed.get(name, ""))
     return {"status": result.status, "score": result.score or 0, "html": html}
 

@@ -2,4 +2,6 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment("hw2_lsh", "Nearest neighbours and locality-sensitive hashing")
+assignment = Assignment(
+    "hw2_lsh", "Nearest neighbours and locality-sensitive hashing", numpy_only=True
+)
