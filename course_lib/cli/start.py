@@ -20,5 +20,6 @@ def run(arguments: Namespace) -> int:
     print(f"Notebooks written to {folder}: {len(written)}.")
     if kept:
         print(f"Already there, and left as they were: {len(kept)}.")
-    print(f"The chapters are in {folder / 'book'}; the first assignment is hw1_pca.ipynb.")
+    print("Open the folder in JupyterLab or VS Code, and begin with hw1_pca.ipynb.")
+    print(f"The chapters are in {folder / 'book'}.")
     return 0
