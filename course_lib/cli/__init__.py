@@ -1,8 +1,8 @@
 """The ``course`` command. It parses arguments and prints; the work is done in the layers below.
 
 Each public module of this package is one subcommand. Its docstring is the help text, and it
-defines ``add_arguments(parser)`` and ``run(arguments) -> int``. It imports the layers below
-inside ``run``, so that ``course --help`` is instant and needs no optional package.
+defines ``add_arguments(parser)`` and ``run(arguments) -> int``. It imports what does the work
+inside ``run``, so that ``course --help`` is quick and needs no optional package.
 """
 
 import argparse
@@ -40,7 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return arguments.run(arguments)
     except (CourseError, OSError) as error:
-        print(f"course: {error}", file=sys.stderr)
+        filename = getattr(error, "filename", None)
+        cause = f"{filename}: {error.args[-1]}" if filename else error
+        print(f"course: {cause}", file=sys.stderr)
         return EXIT_ERROR
     except KeyboardInterrupt:
         print("course: stopped", file=sys.stderr)

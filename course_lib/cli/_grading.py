@@ -1,17 +1,37 @@
-"""What `check`, `grade` and `gradescope` share."""
+"""What `check`, `grade`, `gradescope` and `release` share."""
 
 import argparse
+from pathlib import Path
 
-ASSIGNMENT_HELP = "a name such as hw1_pca, or the folder of an assignment of your own"
+from course_lib.checks.assignment import CHECKS_FILE, HIDDEN_CHECKS_FILE, SOLUTION_FILE
+from course_lib.checks.rules import GRADER_SECONDS
 
 
-def add_time_limit(parser: argparse.ArgumentParser) -> None:
+def add_assignment(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "assignment",
+        type=whole_assignment,
+        metavar="ASSIGNMENT",
+        help="a name such as hw1_pca, or the folder of an assignment of your own",
+    )
+
+
+def whole_assignment(text: str) -> str:
+    """One file of an assignment stands for its folder, or its hidden checks would be left out."""
+    path = Path(text)
+    is_part = path.name in (CHECKS_FILE, HIDDEN_CHECKS_FILE, SOLUTION_FILE) and path.is_file()
+    return str(path.resolve().parent) if is_part else text
+
+
+def add_time_limit(parser: argparse.ArgumentParser, *, remembered: bool = False) -> None:
+    """With `remembered` the default is None, and the command looks up the last run's limit."""
+    earlier = "that of DIR's last run, or " if remembered else ""
     parser.add_argument(
         "--time-limit",
         type=_seconds,
-        default=3.0,
+        default=None if remembered else GRADER_SECONDS,
         metavar="SECONDS",
-        help="CPU time for each exercise (default: %(default)g)",
+        help=f"CPU time for each exercise (default: {earlier}{GRADER_SECONDS:g})",
     )
 
 
@@ -23,5 +43,7 @@ def whole_number(text: str) -> int:
 
 def _seconds(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) <= 3600:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds up to 3600")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number of seconds above 0 and up to 3600"
+        )
     return float(text)

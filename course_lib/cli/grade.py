@@ -7,16 +7,19 @@ interrupted run or to add late work: only what is new or has changed is graded.
 
 import argparse
 import secrets
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from course_lib.cli._grading import ASSIGNMENT_HELP, add_time_limit, whole_number
+from course_lib.cli._grading import add_assignment, add_time_limit, whole_number
 from course_lib.core.errors import CourseError
 
 if TYPE_CHECKING:
     from course_lib.grading.classroom import Plan
-    from course_lib.grading.results import Results
+    from course_lib.grading.gradebook import Filled, Gradebook
+    from course_lib.grading.results import Record, Results
+    from course_lib.grading.sandbox.process import Settings
     from course_lib.grading.submissions import Submission
 
 MAX_LISTED = 20
@@ -24,7 +27,7 @@ MAX_LISTED = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("assignment", metavar="ASSIGNMENT", help=ASSIGNMENT_HELP)
+    add_assignment(parser)
     add("submissions", type=Path, metavar="SUBMISSIONS", help="a file, a folder or a zip")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
     add("--gradebook", type=Path, metavar="FILE", help="a Canvas or Moodle export to fill in")
@@ -33,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--due", type=_time, metavar="TIME", help="for Blackboard, as in 2027-02-01T23:59")
     add("--seed", type=whole_number, help="default: that of DIR's last run, or a new secret one")
     add("--jobs", type=whole_number, metavar="N", help="default: one for each core")
-    add_time_limit(parser)
+    add_time_limit(parser, remembered=True)
     add("--unconfined", action="store_true", help="go on even if code cannot be confined here")
 
 
@@ -47,49 +50,73 @@ def _time(text: str) -> datetime:
 
 def run(arguments: argparse.Namespace) -> int:
     from course_lib.checks import load_assignment
-    from course_lib.grading.classroom import Plan
     from course_lib.grading.gradebook import Gradebook
     from course_lib.grading.marking import checks_digest
     from course_lib.grading.reports import in_name_order, write_pages
-    from course_lib.grading.results import Results, grades_csv
+    from course_lib.grading.results import Results, grades_csv, keep
     from course_lib.grading.sandbox.process import Settings
     from course_lib.grading.sandbox.selftest import confined
-    from course_lib.grading.submissions import find_submissions
 
     out, assignment = arguments.out, load_assignment(arguments.assignment)
-    if out.resolve() == arguments.submissions.resolve():
-        raise CourseError("--out must not be the folder of submissions itself.")
-    submissions = find_submissions(arguments.submissions, skip=out, due=arguments.due)
+    submissions = _submissions(arguments)
     book = arguments.gradebook and Gradebook(arguments.gradebook, assignment, arguments.column)
-    late = {seat.key for seat in book.seats if seat.late} if book else set()
-    for submission in submissions:
-        submission.late = submission.key in late
-
     private = tuple(filter(None, [assignment.source, arguments.submissions, out]))
-    settings = Settings(seconds=arguments.time_limit, secrets=private)
-    settings = confined(settings, or_not=arguments.unconfined)
+    settings = confined(Settings(secrets=private), or_not=arguments.unconfined)
     if settings.confinement == "none":
         print("Students' code is not confined: it can do whatever you can.")
 
     with Results(out, assignment.name) as results:
-        seeds = (arguments.seed, results.last_seed, secrets.randbits(48))
-        plan = Plan(arguments.assignment, next(s for s in seeds if s is not None), settings)
-        _mark(plan, submissions, results, arguments.jobs)
+        late = {seat.key for seat in book.seats if seat.late} if book else set()
+        if not arguments.due:  # so that leaving it out of a later run excuses nobody
+            late |= {k for k, r in results.records.items() if r.late and _is_blackboard(k)}
+        for submission in submissions:
+            submission.late = submission.key in late
+        plan = _plan(arguments, settings, results.last)
+        is_changed = _mark(plan, submissions, results, arguments.jobs)
         records = in_name_order(results)
         _write(out / "grades.csv", grades_csv(records, assignment))
-        filled = book.fill(records, arguments.overwrite) if book else None
-        if filled:
-            _write(out / "gradebook.csv", filled.content)
-            print(f"Entered {filled.entered} grades under {book.rows[0][book.column]!r}.")
-            for reason, names in filled.left.items():
-                _list(reason, names)
-        conditions = (plan.seed, checks_digest(assignment), settings.seconds)
+        export = out / "gradebook.csv"
+        filled = _fill(book, records, export, arguments.overwrite) if book else None
+        if is_changed and not book and export.exists():
+            print(f"{export} was out of date, and is now {keep(export)}. --gradebook renews it.")
+        conditions = (plan.seed, checks_digest(assignment), plan.settings.seconds)
         flagged = write_pages(results, assignment, conditions, filled)
     print(f"Wrote {out / 'report.html'} and {out / 'feedback'}. Students to look at: {flagged}.")
     return int(any(record.is_grader_error for record in records))
 
 
-def _mark(plan: "Plan", submissions: "list[Submission]", results: "Results", jobs: int) -> None:
+def _submissions(arguments: argparse.Namespace) -> "list[Submission]":
+    from course_lib.grading.submissions import find_submissions
+
+    if arguments.out.resolve() == arguments.submissions.resolve():
+        raise CourseError("--out must not be the folder of submissions itself.")
+    if arguments.out.is_file():
+        raise CourseError(f"--out takes a folder, and {arguments.out} is a file.")
+    ours = filter(None, [arguments.out, arguments.gradebook])
+    found = find_submissions(arguments.submissions, skip=ours, due=arguments.due)
+    if arguments.due and not any(_is_blackboard(submission.key) for submission in found):
+        print("--due marks nobody late here: only Blackboard's file names hold a time.")
+    return found
+
+
+def _is_blackboard(key: str) -> bool:
+    return key.startswith("blackboard:")
+
+
+def _plan(arguments: argparse.Namespace, settings: "Settings", last: "Record | None") -> "Plan":
+    """Unless told otherwise, a run goes on with the seed and the time limit of the `last`."""
+    from course_lib.grading.classroom import Plan
+
+    seed, seconds = (last.seed, last.seconds) if last else (secrets.randbits(48), settings.seconds)
+    return Plan(
+        arguments.assignment,
+        seed if arguments.seed is None else arguments.seed,
+        replace(settings, seconds=arguments.time_limit or seconds),
+    )
+
+
+def _mark(plan: "Plan", submissions: "list[Submission]", results: "Results", jobs: int) -> bool:
+    """Mark with a progress bar, list what changed, and return whether anything was marked."""
     from tqdm import tqdm
 
     from course_lib.grading.classroom import mark_class
@@ -108,6 +135,22 @@ def _mark(plan: "Plan", submissions: "list[Submission]", results: "Results", job
         if before.get(r.key) not in (None, r.score)
     ]
     _list("The score changed", sorted(changes))
+    return bool(new)
+
+
+def _fill(book: "Gradebook", records: "list[Record]", path: Path, overwrite: bool) -> "Filled":
+    filled = book.fill(records, overwrite)
+    _write(path, filled.content)
+    out_of = book.points(book.seats[0])
+    print(f"Entered {filled.entered} grades under {book.title!r}, out of {out_of:g}.")
+    for reason, names in filled.left.items():
+        _list(reason, names)
+    if not filled.matched:
+        print(
+            f"Nobody matched. Is {book.path} from the same course and platform? A file from "
+            "elsewhere matches if it is named after an id, a login or an email address."
+        )
+    return filled
 
 
 def _write(path: Path, content: bytes) -> None:

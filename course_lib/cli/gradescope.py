@@ -6,11 +6,11 @@ Upload it under "Configure Autograder". It holds the hidden checks, so keep it f
 import argparse
 from pathlib import Path
 
-from course_lib.cli._grading import ASSIGNMENT_HELP, add_time_limit
+from course_lib.cli._grading import add_assignment, add_time_limit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("assignment", metavar="ASSIGNMENT", help=ASSIGNMENT_HELP)
+    add_assignment(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: NAME-gradescope.zip")
     add_time_limit(parser)
 

@@ -8,13 +8,15 @@ first, and never overwrites a notebook that has been edited.
 import argparse
 from pathlib import Path
 
+from course_lib.cli._grading import whole_assignment
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder",
         nargs="?",
-        type=Path,
-        default=Path(),
+        type=whole_assignment,
+        default=".",
         metavar="FOLDER",
         help="a checkout, or a folder that holds solution.py and its checks (default: here)",
     )
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from course_lib.grading.release import find_releases, write_release
 
-    for release in find_releases(arguments.folder, arguments.only):
+    for release in find_releases(Path(arguments.folder), arguments.only):
         changed = write_release(release)
         for path in changed:
             print(f"wrote {path}")

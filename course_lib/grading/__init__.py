@@ -5,6 +5,8 @@
 ``submissions`` sorts the files by student
 ``cells``       turns a notebook or a script into cells of plain Python
 ``names``       says which global names a statement touches
+``statements``  cuts cells into top-level statements
+``bindings``    lists the statements that set or change each name
 ``program``     finds the statements that one exercise needs
 ``sandbox``     runs those statements in a confined child process
 ``runner``      passes the checks' calls to that child

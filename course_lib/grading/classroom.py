@@ -56,6 +56,12 @@ def _summary(record: Record | None) -> Record | None:
     return replace(record, exercises=[], fingerprints={})
 
 
+def _stands(stored: Record, new: Record) -> bool:
+    """Whether marking again could change nothing."""
+    is_same = stored.digest == new.digest and stored.conditions == new.conditions
+    return is_same and stored.late >= new.late
+
+
 Task = tuple[Submission, Record | None]
 
 
@@ -92,11 +98,7 @@ class Marker:
         try:
             work = read_work(submission)
             record.digest = work.digest()
-            same = stored and (stored.digest, stored.conditions) == (
-                record.digest,
-                record.conditions,
-            )
-            if stored and same and stored.late >= record.late:
+            if stored and _stands(stored, record):
                 return None
             self.sandbox = self.sandbox or Sandbox(self.plan.settings)
             mark(work, self.assignment, self.sandbox, record)

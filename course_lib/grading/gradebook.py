@@ -1,6 +1,6 @@
 """Fill in an instructor's own export: a Canvas gradebook or a Moodle grading worksheet.
 
-Only the empty grade cells of matched students change. Scores are scaled to the points that the
+Only the grade cells of matched students change. Scores are scaled to the points that the
 export gives the assignment. Students are matched by an id, a login or an address, never by name.
 """
 
@@ -45,6 +45,7 @@ class Filled:
 
     content: bytes
     entered: int = 0
+    matched: int = 0  # rows with a submission, entered or not
     left: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -66,13 +67,17 @@ class Gradebook:
             self.seats = self._canvas_seats()
         else:
             self.column, self.seats = self._moodle()
+        self.title = self.rows[0][self.column]
         if not self.seats:
             raise CourseError(f"{path} has a header, but no students.")
 
     def fill(self, records: Iterable[Record], overwrite: bool = False) -> Filled:
         """Enter the scores. A grade that is there already stays, unless `overwrite`."""
         filled = Filled(b"")
-        for seat, matched in self._match(records, filled.left).items():
+        for seat, found in self._match(records, filled.left).items():
+            # A notebook sent by mail stands in for an upload that could not be graded.
+            matched = [record for record in found if record.score is not None] or found[:1]
+            filled.matched += bool(matched)
             if not matched:
                 filled.left["In the gradebook, with no submission"].append(seat.name)
             elif len(matched) > 1:
@@ -90,8 +95,12 @@ class Gradebook:
         filled.content = (self._start + text.getvalue()).encode("utf-8", "surrogateescape")
         return filled
 
+    def points(self, seat: Seat) -> float:
+        """What a perfect score is entered as."""
+        return _number(seat.maximum) or self.assignment.points
+
     def _enter(self, seat: Seat, score: float, overwrite: bool, filled: Filled) -> None:
-        scaled = score * (_number(seat.maximum) or self.assignment.points) / self.assignment.points
+        scaled = score * self.points(seat) / self.assignment.points
         new = f"{scaled:.2f}".replace(".", "," if "," in seat.maximum else ".")
         old = seat.row[self.column].strip()
         differs = old not in ("", "-") and _number(old) != _number(new)
@@ -169,9 +178,12 @@ class Gradebook:
         return found[0]
 
     def _canvas_seats(self) -> list[Seat]:
-        possible = [row for row in self.rows if "points possible" in map(_plain, row)]
-        maximum = possible[0][self.column].strip() if possible else ""
-        maximum = maximum and self._maximum(maximum)  # With none, scores go in as they are.
+        # The row may be translated, but it is nobody's, and has a number for this assignment.
+        spare = [row for row in self.rows[1:] if not self._cell(row, "id")]
+        possible = [row for row in spare if "points possible" in map(_plain, row)]
+        possible = possible or [row for row in spare if _NUMBER.search(row[self.column])]
+        # With no such row, scores go in as they are.
+        maximum = self._maximum(possible[0][self.column]) if possible else ""
         seats = []
         for row in self._students():
             user = self._cell(row, "id").removesuffix(".0")  # as a spreadsheet may write it

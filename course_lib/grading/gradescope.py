@@ -19,7 +19,7 @@ from typing import Any
 from course_lib.checks import Assignment, ExerciseResult, load_assignment, render_text
 from course_lib.checks.assignment import CHECKS_FILE, HIDDEN_CHECKS_FILE
 from course_lib.core.errors import CourseError
-from course_lib.grading.marking import mark
+from course_lib.grading.marking import data_files, mark
 from course_lib.grading.results import Record, write_whole
 from course_lib.grading.sandbox.process import Sandbox, Settings
 from course_lib.grading.sandbox.selftest import confined, faults
@@ -66,11 +66,8 @@ def _own_files(assignment: Assignment) -> dict[str, Path]:
         return {}
     if source.is_file():
         return {CHECKS_FILE: source}
-    return {
-        path.name: path
-        for path in source.iterdir()
-        if path.name in (CHECKS_FILE, HIDDEN_CHECKS_FILE) or path.suffix in (".npy", ".npz")
-    }
+    files = [source / CHECKS_FILE, source / HIDDEN_CHECKS_FILE, *data_files(assignment)]
+    return {path.name: path for path in files}
 
 
 def run(root: Path) -> None:

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from pathlib import Path
 
-from course_lib.checks import Assignment, run_assignment
+from course_lib.checks import Assignment
 from course_lib.grading.results import Record
 from course_lib.grading.runner import ChildRunner
 from course_lib.grading.sandbox.process import Sandbox
@@ -39,8 +39,9 @@ def mark(
 
     programs = {name: helper.program for name, helper in helpers.items()}
     with ChildRunner(sandbox, main.program, programs) as runner:
-        for result in run_assignment(assignment, runner, record.seed):
-            record.exercises.append(result)
+        for exercise in assignment.exercises:
+            known = {result.name: result for result in record.exercises}
+            record.exercises.append(runner.result(exercise, record.seed, known))
             on_progress(record)
 
     record.notes = _notes(main, runner)
@@ -90,11 +91,17 @@ def _notes(main: CodeFile, runner: ChildRunner) -> list[str]:
     return [printable(note)[:500] for note in notes[:MAX_NOTES]]
 
 
+def data_files(assignment: Assignment) -> list[Path]:
+    """The NumPy files in the folder of an instructor's assignment, which its checks may load."""
+    return sorted(assignment.source.glob("*.np[yz]")) if assignment.source else []
+
+
 def checks_digest(assignment: Assignment) -> str:
-    """Changes when the files that hold the assignment's checks do."""
+    """Changes when the files that hold the assignment's checks and their data do."""
     checks = (prop.check for exercise in assignment.exercises for prop in exercise.properties)
     codes = (getattr(inspect.unwrap(check), "__code__", None) for check in checks)
     files = {Path(code.co_filename) for code in codes if code}
     contents = sorted(file.read_text("utf-8") for file in files if file.is_file())
+    contents += [hashlib.sha256(file.read_bytes()).hexdigest() for file in data_files(assignment)]
     points = [(exercise.name, exercise.points) for exercise in assignment.exercises]
     return hashlib.sha256(ascii((points, contents)).encode()).hexdigest()[:16]

@@ -72,6 +72,16 @@ def is_called(name: str, top: ast.AST) -> bool:
     return any(isinstance(callee, ast.Name) and callee.id == name for callee in callees)
 
 
+def checked(statement: ast.AST) -> set[str]:
+    """The names in `check(name)`."""
+    names = set()
+    for node in same_scope(statement):
+        match node:
+            case ast.Call(ast.Name("check") | ast.Attribute(attr="check"), [ast.Name(name), *_]):
+                names.add(name)
+    return names
+
+
 def in_annotations(top: ast.AST) -> set[str]:
     """The names in the annotations of parameters and fields."""
     annotations = (getattr(node, "annotation", None) for node in ast.walk(top))

@@ -1,6 +1,8 @@
 """Generate what students get from a solution file, without ever overwriting their work."""
 
+import contextlib
 import hashlib
+import io
 import json
 import runpy
 from collections.abc import Iterable
@@ -133,11 +135,15 @@ def write_release(release: Release) -> list[Path]:
 
 def _require_full_marks(release: Release) -> None:
     try:
-        namespace = runpy.run_path(str(release.solution))
+        with contextlib.redirect_stdout(io.StringIO()):
+            namespace = runpy.run_path(str(release.solution))
     except Exception as error:
         message = f"{release.solution} does not run: {type(error).__name__}: {error}"
         raise CourseError(message) from error
     for result in run_assignment(release.assignment, local_runner(namespace), PRACTICE_SEED):
+        if result.status == "grader_error":
+            cause = result.message.rpartition("\n")[2]
+            raise CourseError(f"a check of {result.name} does not run: {cause}")
         if not result.passed:
             raise CourseError(f"{release.solution} fails its checks.\n{render_text(result)}")
 

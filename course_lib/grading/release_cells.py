@@ -15,11 +15,13 @@ Each cell gets one tag, ``course-<role>``, and those of an exercise also get its
 
 import ast
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from course_lib.checks import Assignment, Exercise
 from course_lib.core.errors import CourseError
+from course_lib.grading.names import mentioned, same_scope
 
 DEMO_GUARD = "__name__ == '__main__'"
 LINE_LENGTH = 100
@@ -139,7 +141,7 @@ class _Writer:
         functions = [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name in self.names]
         if not functions:
             if self.solved or not any(map(_is_private_helper, nodes)):
-                yield self.demo(source, nodes[0]) if _is_demo(nodes) else Cell("given", source)
+                yield self.other_code(source, nodes)
             return
         # Anything else in an exercise's cell may be part of the answer, so only imports stay.
         imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
@@ -152,9 +154,19 @@ class _Writer:
                 call = f"check({', '.join([function.name, *self.where])})"
                 yield Cell("check", call, function.name)
 
+    def other_code(self, source: str, nodes: list[ast.stmt]) -> Cell:
+        """A cell with no exercise. If it calls one, it would stop "Run All" on a blank notebook."""
+        if _is_demo(nodes):
+            return self.demo(source, nodes[0])
+        at_once = (part for node in nodes for part in same_scope(node))
+        if any(isinstance(part, ast.Name) and part.id in self.checkable for part in at_once):
+            source = f"if {DEMO_GUARD}:\n{textwrap.indent(source, '    ')}"
+            return self.demo(source, ast.parse(source).body[0])
+        return Cell("given", source)
+
     def demo(self, source: str, guard: ast.stmt) -> Cell:
         """Make the block wait for the functions that it uses."""
-        used = {node.id for node in ast.walk(guard) if isinstance(node, ast.Name)}
+        used = mentioned(guard)
         needed = [name for name in self.names if name in used & self.checkable]
         if not needed:
             return Cell("demo", source)

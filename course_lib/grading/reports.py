@@ -45,7 +45,7 @@ def in_name_order(results: Results) -> list[Record]:
     return sorted(results.records.values(), key=lambda r: (r.student.casefold(), r.key))
 
 
-def concerns(results: Results, conditions: tuple) -> dict[str, list[str]]:
+def _concerns(results: Results, conditions: tuple) -> dict[str, list[str]]:
     """Why a person should look, for each student where one should."""
     found = {}
     for record in in_name_order(results):
@@ -74,7 +74,7 @@ def write_pages(
     scored = [record for record in records if record.score is not None]
     scores = [record.score or 0 for record in scored]
     bins = Counter(min(int(BINS * score / assignment.points), BINS - 1) for score in scores)
-    reasons = concerns(results, conditions)
+    reasons = _concerns(results, conditions)
     copies = near_copies({record.key: record.fingerprints for record in records}, assignment)
     flagged = len(reasons.keys() | {key for group in copies for key in group.keys})
     report = _TEMPLATES.get_template("report.html").render(

@@ -74,7 +74,7 @@ class Results:
         self.folder = folder
         self.records: dict[str, Record] = {}  # by key, in order of first marking
         self.earlier_scores: dict[str, list[float]] = {}  # that a later marking changed
-        self.last_seed: int | None = None
+        self.last: Record | None = None  # the latest marking of anyone
         folder.mkdir(parents=True, exist_ok=True)
         self._file = (folder / RESULTS_FILE).open("a+b")
         try:
@@ -99,7 +99,7 @@ class Results:
         if previous and previous.score is not None and previous.score != record.score:
             self.earlier_scores.setdefault(record.key, []).append(previous.score)
         self.records[record.key] = record
-        self.last_seed = record.seed
+        self.last = record
 
     def _write(self, data: dict[str, Any]) -> None:
         self._file.write(json.dumps(data, separators=(",", ":")).encode() + b"\n")
@@ -180,13 +180,14 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_keeping(path: Path, content: bytes) -> Path | None:
     """Write a file that people may have edited. A different one is first kept, and returned."""
-    kept = None
-    if path.exists() and (old := path.read_bytes()) != content:
-        names = (
-            path.parent / "earlier" / f"{path.stem}-{n}{path.suffix}" for n in itertools.count(1)
-        )
-        kept = next(name for name in names if not name.exists())
-        kept.parent.mkdir(exist_ok=True)
-        kept.write_bytes(old)
+    kept = keep(path) if path.exists() and path.read_bytes() != content else None
     write_whole(path, content)
     return kept
+
+
+def keep(path: Path) -> Path:
+    """Move a file into ``earlier/`` beside it, and return its place there."""
+    names = (path.parent / "earlier" / f"{path.stem}-{n}{path.suffix}" for n in itertools.count(1))
+    kept = next(name for name in names if not name.exists())
+    kept.parent.mkdir(exist_ok=True)
+    return path.rename(kept)

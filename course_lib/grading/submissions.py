@@ -8,8 +8,10 @@ otherwise   a file, a folder or a zip for each student, named after them
 =========== ==================================================================
 """
 
+import contextlib
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -61,17 +63,18 @@ class Submission:
 
 
 def find_submissions(
-    source: Path, *, skip: Path | None = None, due: datetime | None = None
+    source: Path, *, skip: Iterable[Path] = (), due: datetime | None = None
 ) -> list[Submission]:
     """The submissions in a file, a folder or a zip, in order of name.
 
-    `skip` is a folder to leave out, and `due` decides which Blackboard attempts are late.
+    `skip` has files and folders to leave out, and `due` decides which Blackboard attempts are late.
     """
     source = source.resolve()
     if not source.exists():
         raise CourseError(f"{source} does not exist.")
     if source.is_dir():
-        uploads = list_folder(source, skip.resolve() if skip else None)
+        uploads = list_folder(source, {path.resolve() for path in skip})
+        uploads = _lone_download(uploads) or uploads
     elif source.suffix.lower() == ".zip":
         uploads = list_zip(source, source.name)
         if _is_one_student(uploads):
@@ -93,9 +96,37 @@ def find_submissions(
     return sorted(found.values(), key=lambda one: (one.student.casefold(), one.key))
 
 
+def is_download(uploads: Iterable[Upload]) -> bool:
+    """Whether some folder of these has a platform's names for the work of several students."""
+    folders = defaultdict(set)
+    for upload in uploads:
+        for depth, name in enumerate(upload.path.parts if _may_hold_code(upload.path.name) else ()):
+            folders[upload.path.parts[:depth]].add(name)
+    for names in folders.values():
+        senders = _on_a_platform(sorted(names)).values()
+        # One student's run_1_2_a.py and run_3_4_b.py differ only in their numbers.
+        if len({re.sub(r"_\d+$", "", sender.student) for sender in senders}) > 1:
+            return True
+    return False
+
+
+def _lone_download(uploads: list[Upload]) -> list[Upload]:
+    """The files of a platform's zip, if that is all that a folder holds."""
+    match uploads:
+        case [Upload(home=Path() as home, suffix=".zip", refusal="")]:
+            with contextlib.suppress(Unreadable):  # Marking reports it.
+                inside = list_zip(home, home.name)
+                return inside if is_download(inside) and not _on_a_platform([home.name]) else []
+    return []
+
+
+def _on_a_platform(names: list[str], due: datetime | None = None) -> dict[str, Sender]:
+    return _canvas(names) | _blackboard(names, due) | _moodle(names)
+
+
 def _senders(names: list[str], uploads: list[Upload], due: datetime | None) -> dict[str, Sender]:
     """The sender of each entry at the top of the download."""
-    senders = _canvas(names) | _blackboard(names, due) | _moodle(names)
+    senders = _on_a_platform(names, due)
     folders = {upload.path.parts[0] for upload in uploads if len(upload.path.parts) > 1}
     return senders | _plain([name for name in names if name not in senders], folders)
 
@@ -172,10 +203,14 @@ def _unwrap(uploads: list[Upload]) -> list[Upload]:
         tops = {upload.path.parts[0] for upload in uploads}
         if len(tops) > 1 or any(len(upload.path.parts) == 1 for upload in uploads):
             return uploads
-        inside = [replace(u, path=PurePosixPath(*u.path.parts[1:])) for u in uploads]
+        inside = _without_top(uploads)
         if _moodle(list(tops)) or not _is_class(inside):
             return uploads
         uploads = inside
+
+
+def _without_top(uploads: list[Upload]) -> list[Upload]:
+    return [replace(upload, path=PurePosixPath(*upload.path.parts[1:])) for upload in uploads]
 
 
 def _is_one_student(uploads: list[Upload]) -> bool:
@@ -187,12 +222,12 @@ def _is_one_student(uploads: list[Upload]) -> bool:
 def _is_class(uploads: list[Upload]) -> bool:
     """Whether these are several students' files, and not one student's work with its helpers."""
     names = sorted({upload.path.parts[0] for upload in uploads})
-    if _canvas(names) or _moodle(names) or _blackboard(names, None):
+    if _on_a_platform(names):
         return True
     work = [upload for upload in uploads if _may_hold_code(upload.path.name)]
     entries = {upload.path.parts[0] for upload in work}
     if len(entries) == 1 and all(len(upload.path.parts) > 1 for upload in uploads):
-        return _is_class([replace(u, path=PurePosixPath(*u.path.parts[1:])) for u in uploads])
+        return _is_class(_without_top(uploads))
     if len(entries) > 5:
         return True
     imported = {name for upload in work[:10] for name in _imported_scripts(upload)}

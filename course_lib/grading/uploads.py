@@ -7,7 +7,7 @@ import io
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -66,12 +66,12 @@ class Upload:
         return archive.open(archive.infolist()[self.member])
 
 
-def list_folder(folder: Path, skip: Path | None = None) -> list[Upload]:
-    """Every file under `folder`, but for clutter and the folder `skip`."""
+def list_folder(folder: Path, skip: Container[Path] = ()) -> list[Upload]:
+    """Every file under `folder`, but for clutter and what is in `skip`."""
 
     def walk(directory: Path) -> Iterator[Upload]:
         for path in sorted(directory.iterdir()):
-            if _is_clutter(path.name) or path == skip:
+            if _is_clutter(path.name) or path in skip:
                 continue
             if path.is_dir() and not path.is_symlink():
                 inside = list(walk(path))

@@ -10,7 +10,7 @@ from course_lib.checks import Assignment, builtin_names, load_assignment
 from course_lib.core.errors import CourseError
 from course_lib.grading.cells import read_cells
 from course_lib.grading.program import Program
-from course_lib.grading.submissions import CODE, Sender, Submission
+from course_lib.grading.submissions import CODE, Sender, Submission, is_download
 from course_lib.grading.uploads import (
     MAX_STUDENT_BYTES,
     MEGABYTE,
@@ -134,13 +134,21 @@ def read_work(submission: Submission) -> Work:
 
 
 def _files(submission: Submission, problems: list[str]) -> Iterator[tuple[Sender, Upload]]:
+    def is_many(uploads: list[Upload], name: str) -> bool:
+        """Whether a download was put where one student's work belongs."""
+        if found := (submission.key.startswith("file:") and is_download(uploads)):
+            problems.append(f"refused: {name} is a whole class's download; grade it by itself")
+        return found
+
+    if is_many([upload for _, upload in submission.files], submission.student):
+        return
     for sender, upload in submission.files:
         if upload.suffix != ".zip":
             yield sender, upload
             continue
         try:
-            for inner in unzipped(upload):
-                yield sender, replace(inner, path=upload.path / inner.path)
+            if not is_many(inside := unzipped(upload), upload.path.name):
+                yield from ((sender, replace(u, path=upload.path / u.path)) for u in inside)
         except Unreadable as problem:
             problems.append(str(problem))
 

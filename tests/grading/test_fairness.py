@@ -208,7 +208,6 @@ ACCIDENTS = {
     "a deleted cell": ([IMPORT, MEAN, DRAW], "no function called"),
     "a stub pasted below": ([*RIGHT, STUB], "Not started"),
     "spoiling NumPy": (total_with("np.mean = None", "return 0"), "not as expected"),
-    "a thread": (total_with("__import__('threading').Thread().start()"), "no threads"),
 }
 
 

@@ -75,6 +75,12 @@ def test_a_title_empty_rows_and_capitals_change_nothing(book, table):
     assert filled.content.splitlines()[1:] == clean.content.splitlines()[1:]
 
 
+def test_the_points_possible_are_found_in_any_language(book):
+    french = CANVAS.replace("Points Possible", "Note maximale")
+    filled = book(french.format("", "")).fill([record("canvas:1", 5)])
+    assert filled.content.decode() == french.format("10.00", "")
+
+
 def test_whoever_is_not_entered_is_listed(book):
     records = [record("canvas:1", 5), record("file:007", 6), record("file:Li, Cy", 1)]
     filled = book(CANVAS.format("", "")).fill([*records, record("canvas:2", 0, "no code")])
@@ -129,11 +135,12 @@ def test_homework_1_is_hw1_and_homework_10_is_not(tmp_path):
         ("name,mark\nann,3\n", "neither Canvas's header"),
         (MOODLE.encode("utf-16"), "CSV in UTF-8"),
         (CANVAS.replace("20.00", "1.000"), "gives the points as '1.000'"),
+        (CANVAS.replace("20.00", ""), "gives the points as ''"),
         (MOODLE.replace("Maximum Grade", "Scale").replace("100.00", "Fail/Pass"), "no maximum"),
         (MOODLE.replace("100.00", "", 1), "gives the points as ''"),
         (MOODLE.partition("\n")[0], "no students"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_cannot_be_filled_is_refused(book, content, cause):
     with pytest.raises(CourseError, match=cause):

@@ -19,7 +19,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 import course_lib
-from course_lib.checks.rules import OFF_LIMITS
+from course_lib.checks.rules import GRADER_SECONDS, OFF_LIMITS
 from course_lib.grading.sandbox import wire
 
 MAX_SCRATCH_BYTES = 50 * 10**6
@@ -37,7 +37,7 @@ class Settings:
     """How children run. ``"nobody"`` is an unprivileged user, with what guards there are."""
 
     confinement: Confinement = "full"
-    seconds: float = 3.0  # of CPU time, for all the calls of one exercise
+    seconds: float = GRADER_SECONDS
     memory: int = 512 * 2**20
     secrets: tuple[Path, ...] = ()  # unreadable even if they lie among Python's libraries
 

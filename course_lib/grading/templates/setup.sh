@@ -13,6 +13,7 @@ fi
 if python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2> /dev/null; then
     python3 -m venv "$root/venv"
 else
+    export DEBIAN_FRONTEND=noninteractive
     apt-get update
     apt-get install -y python3-pip libseccomp2
     python3 -m pip install --target "$root/uv" uv
