@@ -40,7 +40,9 @@ def pair_squared_distances(X: Array, Y: Array, rows: Array, columns: Array) -> A
     distances = namespace(X).empty(len(rows), dtype=np.result_type(X.dtype, Y.dtype))
 
     def measure(pairs: slice) -> None:
-        distances[pairs] = squared_norms(X[rows[pairs]] - Y[columns[pairs]])
+        differences = X.take(rows[pairs], axis=0).astype(distances.dtype, copy=False)
+        differences -= Y.take(columns[pairs], axis=0)
+        distances[pairs] = squared_norms(differences)
 
     for_each_block(measure, row_blocks(len(rows), 4 * X.shape[1], X), X)
     return distances

@@ -8,6 +8,7 @@ order. So on a GPU we add in fixed point.
 import numpy as np
 
 from course_lib.core.backend import Array, namespace, on_gpu, scipy_module
+from course_lib.core.blocks import row_blocks
 
 
 def sum_by_index(index: Array, values: Array, length: int) -> Array:
@@ -35,6 +36,16 @@ def sum_by_index(index: Array, values: Array, length: int) -> Array:
     # On the CPU, a product with the sparse 0/1 membership matrix is far faster than add.at.
     entries = (np.ones(m, dtype=values.dtype), index, np.arange(m + 1))
     return scipy_module("sparse", values).csc_matrix(entries, shape=(length, m)) @ values
+
+
+def listed_product(i: Array, j: Array, weights: Array, V: Array) -> Array:
+    """``W @ V`` for the square matrix with the listed entries ``W[i[p], j[p]] = weights[p]``."""
+    n = len(V)
+    if not on_gpu(V):
+        return scipy_module("sparse", V).coo_array((weights, (i, j)), shape=(n, n)) @ V
+    blocks = row_blocks(len(i), 4 * V.shape[1], V)
+    parts = (sum_by_index(i[p], weights[p, None] * V[j[p]], n) for p in blocks)
+    return sum(parts, start=namespace(V).zeros_like(V))
 
 
 def sum_shares(index: Array, shares: Array, shape: tuple[int, ...]) -> Array:

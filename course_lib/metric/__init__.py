@@ -20,7 +20,7 @@ mapped points takes ``Z = X @ A.T``. The losses use `X` as it is. The fits work 
 columns, and return a map for the original ones.
 """
 
-from course_lib.metric.active_set import fit_lmnn, impostors
+from course_lib.metric.active_set import fit_lmnn
 from course_lib.metric.distances import (
     leave_one_out_accuracy,
     mahalanobis_distances,
@@ -30,6 +30,7 @@ from course_lib.metric.distances import (
 from course_lib.metric.fitting import MetricFit
 from course_lib.metric.lmnn import LMNNLoss, lmnn_gradient, lmnn_loss, lmnn_metric_gradient
 from course_lib.metric.nca import fit_nca, nca_gradient, nca_objective, nca_probabilities
+from course_lib.metric.suspects import impostors
 from course_lib.metric.targets import target_neighbors
 from course_lib.metric.triplets import (
     fit_triplets,

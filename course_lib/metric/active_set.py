@@ -12,17 +12,14 @@ from typing import Any
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import map_blocks, row_blocks
-from course_lib.core.distances import pair_squared_distances
 from course_lib.core.optimizers import LossAndGradient, lbfgs
 from course_lib.core.progress import progress
-from course_lib.core.sums import sum_by_index
-from course_lib.core.validation import Seed, check_number, require_memory
-from course_lib.metric.classes import Block, SortedPoints
+from course_lib.core.threads import own_threads
+from course_lib.core.validation import Seed, check_number
 from course_lib.metric.fitting import Descent, MetricFit
-from course_lib.metric.lmnn import Invasions, LMNNProblem
+from course_lib.metric.lmnn import LMNNProblem
+from course_lib.metric.suspects import find_suspects, listed_invasions, unpack
 from course_lib.metric.targets import (
-    as_targets,
     nearest_classmates,
     partner_gradient,
     scaled_to_targets,
@@ -42,88 +39,11 @@ MAX_SUSPECTS = 2**23
 MIN_POINTS = 500
 
 
-def impostors(Z: Any, y: Any, targets: Any, *, margin: float = 1.0) -> tuple[Array, Array]:
-    r"""The pairs (i, l) of strangers with :math:`D_{il} < r + \max_j D_{ij}`, in O(n^2 k) time.
-
-    These are the pairs that the push term of `lmnn_loss` acts on.
-
-    Parameters
-    ----------
-    Z : array of shape (n, k)
-        The mapped points ``X @ A.T``.
-    y, targets, margin
-        As for `lmnn_loss`.
-
-    Returns
-    -------
-    invaded, invaders : integer arrays of one length
-        The i and the l of each pair, sorted by i and then by l.
-    """
-    points = SortedPoints(Z, y)
-    problem = LMNNProblem(points, as_targets(targets, points), 0.5, margin)
-    n = len(points.X)
-    way_out = "lmnn_loss and fit_lmnn need no such list."
-    require_memory((n, n), points.order, "At worst, the list of impostors", way_out)
-    invaded, invaders = _unpack(_find_suspects(problem, points.X, 1.0, limit=n * n), n)
-    return _unpack(namespace(invaded).sort(points.order[invaded] * n + points.order[invaders]), n)
-
-
-def _find_suspects(problem: LMNNProblem, Z: Array, widen: float, limit: int) -> Array:
-    """The sorted numbers i n + l of the pairs within a widened reach, or None past `limit`."""
-    xp, n_found = namespace(Z), 0
-    radii = problem.reaches(Z).max(axis=1, keepdims=True)
-    radii = xp.where(radii > 0, xp.maximum(radii, 0) * widen, -np.inf)
-
-    def search(block: Block) -> Array:
-        # Threads run ahead of the loop below, and must not fill the memory once it has given up.
-        if n_found > limit:
-            return None
-        D = problem.points.distances_to_strangers(Z, block)
-        return xp.flatnonzero(radii[block.rows] > D) + block.rows.start * len(Z)
-
-    found = []
-    for pairs in map_blocks(search, problem.points.blocks, Z):
-        if n_found <= limit:
-            found.append(pairs)
-            n_found += len(pairs)
-    return xp.concatenate(found) if n_found <= limit else None
-
-
-def _unpack(pairs: Array, n: int) -> tuple[Array, Array]:
-    return pairs // n, pairs % n
-
-
-def _listed_invasions(i: Array, l: Array, Z: Array, reaches: Array, ends: Array) -> Invasions:
-    """`LMNNProblem.all_invasions`, for the listed pairs alone."""
-    xp, n = namespace(Z), len(Z)
-    D = pair_squared_distances(Z, Z, i, l)
-    active = xp.flatnonzero(reaches.max(axis=1)[i] > D)
-    if len(active) == 0:
-        return Invasions(xp.zeros_like(reaches), 0.0, xp.zeros_like(ends))
-    i, l, D = i[active], l[active], D[active]
-    inside = (reaches[i] > D[:, None]).astype(Z.dtype)
-    per_pair = inside.sum(axis=1)
-    distance = (per_pair * D).sum(dtype=np.float64)
-    return Invasions(sum_by_index(i, inside, n), distance, _listed_springs(i, l, per_pair, ends))
-
-
-def _listed_springs(i: Array, l: Array, stiffness: Array, ends: Array) -> Array:
-    """`spring_gradient` for a list of springs, each of which pulls its two ends oppositely.
-
-    A sparse matrix product would do, but a GPU adds its terms in a different order on each run.
-    """
-    n, gradient = len(ends), namespace(ends).zeros_like(ends)
-    for pairs in row_blocks(len(i), 4 * ends.shape[1], ends, min_rows=n):
-        forces = 2 * stiffness[pairs, None] * (ends[i[pairs]] - ends[l[pairs]])
-        gradient += sum_by_index(i[pairs], forces, n) - sum_by_index(l[pairs], forces, n)
-    return gradient
-
-
 def _loss_and_gradient(problem: LMNNProblem, suspects: Array) -> LossAndGradient:
     """The function that L-BFGS minimises: the loss over `suspects`, or over all pairs if None."""
     find = None
     if suspects is not None:
-        find = partial(_listed_invasions, *_unpack(suspects, len(problem.targets)))
+        find = partial(listed_invasions, *unpack(suspects, len(problem.targets)))
 
     def evaluate(A: Array) -> tuple[float, Array]:
         loss, gradient = problem.evaluate(A, find)
@@ -136,7 +56,7 @@ def _check(problem: LMNNProblem, A: Array) -> tuple[Array, float]:
     """The suspects under `A`, or None if they are too many to list, and the true loss of `A`."""
     X = problem.points.X
     limit = min(len(X) ** 2 // LISTED_PAIR_COST, MAX_SUSPECTS)
-    suspects = _find_suspects(problem, X @ A.T, SUSPECT_REACH, limit)
+    suspects = find_suspects(problem, X @ A.T, SUSPECT_REACH, limit)
     return suspects, _loss_and_gradient(problem, suspects)(A)[0]
 
 
@@ -154,6 +74,7 @@ def _better_than_zero(problem: LMNNProblem, A: Array) -> Array:
     return next((B for B in smaller if problem.evaluate(B)[0].total < loss_of_zero), A)
 
 
+@own_threads()
 def _descend_in_rounds(descent: Descent, problem: LMNNProblem) -> None:
     suspects, loss = _check(problem, descent.A)
     descent.move_to(descent.A, loss)

@@ -67,8 +67,7 @@ class SortedPoints:
     def mapped(self, A: Array) -> Array:
         """``X @ A.T``, block by block.
 
-        After one large product the threads of BLAS spin for a while, waiting for the next. That
-        takes the cores from the blocks that follow, and nearly doubles the time of a step.
+        One large product would leave BLAS's threads spinning: see `own_threads`.
         """
         parts = map_blocks(lambda block: self.X[block.rows] @ A.T, self.blocks, A)
         return namespace(A).concatenate(list(parts))

@@ -49,10 +49,10 @@ class LMNNProblem:
         self.mu = check_number(mu, "mu", high=1, closed=True)
         self.margin = check_number(margin, "margin", closed=True)
 
-    def reaches(self, Z: Array) -> Array:
+    def reaches(self, target_distances: Array) -> Array:
         """The reach of each target. It is negative for a missing one, which nothing invades."""
-        reaches = self.margin + partner_distances(Z, self.targets)
-        return namespace(Z).where(self.targets == NOBODY, -np.finfo(Z.dtype).max, reaches)
+        xp, lowest = namespace(target_distances), np.finfo(target_distances.dtype).min
+        return xp.where(self.targets == NOBODY, lowest, self.margin + target_distances)
 
     def all_invasions(self, Z: Array, reaches: Array, ends: Array) -> Invasions:
         """Compare every stranger with every reach. The springs join the rows of `ends`."""
@@ -92,10 +92,11 @@ class LMNNProblem:
         Z = X @ A.T
         # The gradient in A is 2 A times that in M, so the latter has X / 2 in the place of Z.
         ends = X / 2 if in_metric else Z
-        reaches = self.reaches(Z)
+        target_distances = partner_distances(Z, self.targets)
+        reaches = self.reaches(target_distances)
         invasions = (find_invasions or self.all_invasions)(Z, reaches, ends)
         counts = invasions.per_target.astype(X.dtype)
-        pull = float(partner_distances(Z, self.targets).sum(dtype=np.float64))
+        pull = float(target_distances.sum(dtype=np.float64))
         push = max(float((counts * reaches).sum(dtype=np.float64) - invasions.distance), 0.0)
         gradient = partner_gradient(ends, X, self.targets, 1 - mu + mu * counts)
         gradient -= mu * (invasions.springs.T @ X)

@@ -71,7 +71,7 @@ def as_targets(targets: Any, points: SortedPoints) -> Array:
 
 def partner_distances(Z: Array, partners: Array) -> Array:
     """``|Z[i] - Z[partners[i, j]]|^2`` for each i and j, or zero where the partner is NOBODY."""
-    columns = [squared_norms(Z - Z[column]) for column in partners.T]
+    columns = [squared_norms(Z - Z.take(column, axis=0)) for column in partners.T]
     return namespace(Z).stack(columns, axis=1) * (partners != NOBODY)
 
 
@@ -79,7 +79,7 @@ def partner_gradient(Z: Array, X: Array, partners: Array, weights: Array) -> Arr
     """The gradient in A of ``sum(weights * partner_distances(Z, partners))``, for Z = X A'."""
     weights = 2 * weights * (partners != NOBODY)
     return sum(
-        (weight[:, None] * (Z - Z[column])).T @ (X - X[column])
+        (weight[:, None] * (Z - Z.take(column, axis=0))).T @ (X - X.take(column, axis=0))
         for column, weight in zip(partners.T, weights.T, strict=True)
     )
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from course_lib.core.backend import on_gpu, to_device
 from course_lib.core.progress import progress
-from course_lib.core.sums import sum_by_index
+from course_lib.core.sums import listed_product, sum_by_index
 
 
 @pytest.mark.parametrize("shape", [(50,), (50, 3), (0, 3)])
@@ -16,6 +16,16 @@ def test_sum_by_index_accumulates_repeats(backend, shape):
     totals = backend.host(sum_by_index(backend.array(index), backend.array(values), 6))
     assert totals.dtype == np.float32
     assert_allclose(totals, [values[index == i].sum(axis=0) for i in range(6)], atol=1e-5)
+
+
+@pytest.mark.parametrize("n_entries", [0, 40])
+def test_a_listed_matrix_multiplies_like_the_dense_one(backend, small_blocks, n_entries):
+    rng = np.random.default_rng(0)
+    (i, j), weights = rng.integers(0, 6, (2, n_entries)), rng.normal(size=n_entries)
+    W, V = np.zeros((6, 6)), rng.normal(size=(6, 30))
+    np.add.at(W, (i, j), weights)
+    product = listed_product(*map(backend.array, (i, j, weights, V)))
+    assert_allclose(backend.host(product), W @ V, atol=1e-12)
 
 
 def test_a_tiny_sum_keeps_its_digits_beside_a_huge_one(backend):
