@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from course_lib.core.backend import to_host
-from course_lib.plots.style import COLORS, INK, MARKERS
+from course_lib.plots.style import COLORS, INK, MARKERS, RULE
 
 LEGEND_PLACES: dict[str, dict[str, Any]] = {
     "right": {"loc": "center left", "bbox_to_anchor": (1, 0.5)},
@@ -25,6 +25,12 @@ def bare(ax: Axes) -> None:
     ax.set_aspect("equal")
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
+
+
+def panel(ax: Axes) -> None:
+    """Like `bare`, but with a faint frame, for when neighbouring pictures would run together."""
+    bare(ax)
+    ax.spines[:].set(visible=True, color=RULE)
 
 
 def class_scatter(

@@ -1,6 +1,5 @@
 """A slider over frames drawn in advance. It needs no kernel, so it works on the static site."""
 
-import base64
 import io
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,13 +8,12 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
-from PIL import Image
 
+from course_lib.plots.pictures import image_tag
 from course_lib.plots.style import DOTS_PER_INCH, PIXEL_RATIO
 
 SLIDER_ALT = "A figure that changes with the slider below it"
-FIGURE_BYTES = 70_000
-SLIDER_BYTES = 330_000
+SLIDER_BYTES = 450_000
 
 # An inline handler needs no id and no script element, so every notebook program runs it.
 SHOW_FRAME = (
@@ -25,28 +23,6 @@ SHOW_FRAME = (
     "box.querySelector('output').textContent = label;"
     "this.setAttribute('aria-valuetext', label);"
 )
-
-
-def image_tag(
-    png: bytes, alt: str, attributes: str = "", quality: int = 85, budget: int = FIGURE_BYTES
-) -> str:
-    """An ``<img>`` element that holds the picture itself, compressed as WebP.
-
-    A busy picture that takes over `budget` bytes gives up its extra sharpness.
-    """
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
-    width, height = (side // PIXEL_RATIO for side in picture.size)
-    for ratio, level in [(PIXEL_RATIO, quality), (1.5, quality), (1, quality), (1, quality // 2)]:
-        webp = io.BytesIO()
-        size = [round(side * ratio / PIXEL_RATIO) for side in picture.size]
-        picture.resize((size[0], size[1])).save(webp, "WEBP", quality=level)
-        if webp.tell() <= budget:
-            break
-    data = base64.b64encode(webp.getvalue()).decode()
-    return (
-        f'<img alt="{escape(alt)}" width="{width}" height="{height}" {attributes}'
-        f' src="data:image/webp;base64,{data}">'
-    )
 
 
 @dataclass(frozen=True, repr=False)

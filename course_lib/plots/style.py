@@ -17,6 +17,7 @@ COLORS = (
 )
 BLUE, ORANGE, RED, GRAY, PURPLE = COLORS[:5]
 INK = "#1f2937"
+RULE = "#c9cfd8"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p")
 
 # Figures are drawn at twice the size at which they are shown, for sharp screens.

@@ -16,7 +16,8 @@ from sphinx.errors import SphinxError
 from sphinx.util.logging import getLogger
 
 from course_lib.core.errors import CourseError
-from course_lib.plots.frames import SLIDER_ALT, image_tag
+from course_lib.plots.frames import SLIDER_ALT
+from course_lib.plots.pictures import image_tag
 from course_lib.site.execution import Runner
 from course_lib.site.pages import KERNEL, chapters, figure_of, image_of
 
