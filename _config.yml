@@ -41,16 +41,13 @@ sphinx:
     html_use_index: false
     mathjax3_config:
       chtml: {matchFontHeight: false, scale: 1.04}
-      options: {enableMenu: false}
+      # Not the usual bundle, whose menu would add 400 kB to every page.
+      loader: {load: [input/tex, output/chtml, a11y/assistive-mml]}
       # An unknown command is then an error that the browser test finds.
       tex: {packages: {"[-]": [noundefined]}}
-    prf_realtyp_to_countertyp:
-      lemma: theorem
-      proposition: theorem
-      corollary: theorem
     default_role: py:obj
     add_module_names: false
-    autodoc_default_options: {members: true, undoc-members: true}
+    autodoc_default_options: {members: true}
     autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
     autodoc_typehints: none

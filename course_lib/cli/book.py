@@ -1,7 +1,7 @@
 """Build the book as a website.
 
-Every page is run, and any warning fails the build. Pages whose code and library are unchanged
-since the last build are not run again.
+Every page is run, and any warning fails the build and leaves the previous site in place. Pages
+whose code and library are unchanged since the last build are not run again.
 """
 
 from argparse import ArgumentParser, Namespace

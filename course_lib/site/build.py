@@ -1,7 +1,8 @@
 """Build the site, or a preview of some pages, with Jupyter Book."""
 
-import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 import yaml
 
 from course_lib.core.errors import CourseError
-from course_lib.site.pages import DISTRIBUTION, MARKER, PACKAGED_SOURCES, ROOT
+from course_lib.site.pages import DISTRIBUTION, PACKAGED_SOURCES, ROOT
 from course_lib.site.preview import preview_contents
 
 # A checkout builds beside its sources, and an installed package in the current folder.
 BUILD = (Path() if ROOT == PACKAGED_SOURCES else ROOT) / "_build"
+
+# The file that marks a folder as a built site, which the next build may replace.
+MARKER = ".course-site"
 
 
 def default_folder(only: Sequence[Path]) -> Path:
@@ -25,16 +29,28 @@ def default_folder(only: Sequence[Path]) -> Path:
     return BUILD / "preview" / name
 
 
-def clear(html: Path) -> None:
-    """Remove an earlier build, so that no stale page is published, and nothing else."""
-    if html.exists():
-        if any(html.iterdir()) and not (html / MARKER).exists():
-            raise CourseError(f"{html} holds files that are not a built site: choose another --out")
-        shutil.rmtree(html)
+@contextmanager
+def replacing(html: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of the site in ``html`` if all goes well."""
+    is_free = not html.exists() or (html.is_dir() and not any(html.iterdir()))
+    if not is_free and not (html / MARKER).exists():
+        raise CourseError(f"{html} is in the way, and is not a built site: choose another --out")
+    html.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=html.parent) as scratch:
+        draft = Path(scratch) / "html"
+        draft.mkdir()
+        yield draft
+        (draft / MARKER).touch()
+        if html.exists():
+            html.rename(Path(scratch) / "previous")
+        draft.rename(html)
 
 
 def build_site(out: Path, only: Sequence[Path] = (), root: Path = ROOT) -> Path:
-    """Build into ``out/html`` and return the page to open. Any warning fails the build."""
+    """Build into ``out/html`` and return the page to open.
+
+    Any warning fails the build, and a failed build leaves the previous site as it was.
+    """
     if find_spec("jupyter_book") is None:
         raise CourseError(
             "building the book needs the 'book' extra: repeat the pip command that installed "
@@ -62,20 +78,20 @@ def build_site(out: Path, only: Sequence[Path] = (), root: Path = ROOT) -> Path:
         }
         out.mkdir(parents=True, exist_ok=True)
         toc.write_text(yaml.safe_dump(contents), encoding="utf-8")
-    clear(html)
-    status = build_sphinx(
-        root,
-        html,
-        noconfig=True,
-        path_config=root / "_config.yml",
-        confoverrides=settings,
-        freshenv=True,
-        quiet=True,
-        warningiserror=True,
-        keep_going=True,
-    )
-    if isinstance(status, KeyboardInterrupt):
-        raise status
-    if status != 0:
-        raise CourseError("the book did not build: see the messages above")
+    with replacing(html) as draft:
+        status = build_sphinx(
+            root,
+            draft,
+            noconfig=True,
+            path_config=root / "_config.yml",
+            confoverrides=settings,
+            freshenv=True,
+            quiet=True,
+            warningiserror=True,
+            keep_going=True,
+        )
+        if isinstance(status, KeyboardInterrupt):
+            raise status
+        if status != 0:
+            raise CourseError("the book did not build: see the messages above")
     return html / "index.html"

@@ -17,7 +17,9 @@ from course_lib.site.pages import chapter_pages, figure_of, read_page
 EQUATION_LABEL = re.compile(r"\$\$[ \t]*\(([\w:-]+)\)[ \t]*$", re.MULTILINE)
 HEADING_LABEL = re.compile(r"^\(([\w:-]+)\)=\s*\n#+ +(.+)", re.MULTILINE)
 
-# As prf_realtyp_to_countertyp in _config.yml has it.
+APPENDIX_LETTER = "A"
+
+# Statements that are proved share one counter.
 COUNTED_AS = dict.fromkeys(["lemma", "proposition", "corollary"], "theorem")
 
 
@@ -42,22 +44,17 @@ def numbered_things(page: NotebookNode) -> Iterator[tuple[str, str, str]]:
                 yield "figure", figure.get("name", ""), ""
             continue
         for block in walk(cell.source):
-            label = block.options.get("label") or block.options.get("name", "")
-            kind = block.name.removeprefix("prf:").removeprefix("list-")
-            is_statement = block.name.startswith("prf:") and label
             if not block.name and not block.is_listing:
                 yield from (("equation", name, "") for name in EQUATION_LABEL.findall(block.body))
-            elif kind == "math" and label:
-                yield "equation", label, ""
-            elif kind == "problem" or is_statement or (kind == "table" and block.argument):
-                yield kind, label, block.argument
+            elif label := block.options.get("label"):
+                yield block.name.removeprefix("prf:"), label, block.argument
 
 
 def read_targets(folders: Sequence[Path]) -> dict[str, Target]:
     """Every label of these chapters, with the number that the site gives it."""
     targets = {}
     for folder in folders:
-        prefix = f"{int(folder.name[:2])}." if folder.name[:2].isdigit() else ""
+        prefix = int(folder.name[:2]) if folder.name[:2].isdigit() else APPENDIX_LETTER
         counts: Counter[str] = Counter()
         for path in chapter_pages(folder):
             page = read_page(path)
@@ -67,7 +64,7 @@ def read_targets(folders: Sequence[Path]) -> dict[str, Target]:
             for kind, label, title in numbered_things(page):
                 counter = COUNTED_AS.get(kind, kind)
                 counts[counter] += 1
-                targets[label] = Target(kind, f"{prefix}{counts[counter]}", title)
+                targets[label] = Target(kind, f"{prefix}.{counts[counter]}", title)
     return targets
 
 

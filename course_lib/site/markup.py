@@ -20,7 +20,7 @@ class Block:
 
     @property
     def is_listing(self) -> bool:
-        return self.name in ("code", "code-block") or self.body.lstrip().startswith("```")
+        return not self.name and self.body.lstrip().startswith("```")
 
 
 def fenced(opening: re.Match[str], lines: Iterator[str]) -> Block:
@@ -62,5 +62,5 @@ def walk(text: str) -> Iterator[Block]:
     """Every block of ``text``, each directive before the blocks inside it."""
     for block in split_blocks(text):
         yield block
-        if block.name and block.name not in ("code", "code-block", "math"):
+        if block.name:
             yield from walk(block.body)

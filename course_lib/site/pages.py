@@ -15,9 +15,6 @@ DISTRIBUTION = "unsupervised-learning-course"
 PACKAGED_SOURCES = LIBRARY / "_sources"
 ROOT = PACKAGED_SOURCES if PACKAGED_SOURCES.is_dir() else LIBRARY.parent
 
-# The file that marks a folder as a built site, which the next build may replace.
-MARKER = ".course-site"
-
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 BOX_TITLES = {
     "goals": "What you will be able to do",

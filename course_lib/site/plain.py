@@ -1,4 +1,7 @@
-"""Rewrite MyST as the plain Markdown that JupyterLab, VS Code and Colab all show."""
+"""Rewrite MyST as the plain Markdown that JupyterLab, VS Code and Colab all show.
+
+It knows the markup of ``docs/writing-chapters.md``. Any other directive becomes a titled passage.
+"""
 
 import re
 from collections.abc import Sequence
@@ -15,8 +18,7 @@ EXPLICIT_TITLE = re.compile(r"(.*?)\s*<([^<>]+)>", re.DOTALL)
 LABEL_OR_COMMENT = re.compile(r"^(\([\w:-]+\)=|%.*)[ \t]*(\n|$)", re.MULTILINE)
 SITE_LINK = re.compile(r"\[([^\[\]]+)\]\((?:#[\w-]+|[\w./-]+\.(?:md|ipynb)(?:#[\w-]+)?)\)")
 ANSWER = re.compile(r"^[-*] (\[[ x]\]) ", re.MULTILINE)
-PYTHON_ROLES = ("func", "class", "meth", "mod", "attr", "data", "obj", "exc")
-WRAPPERS = ("container", "div", "grid", "tab-set", "margin")
+PYTHON_ROLES = ("func", "class", "meth", "mod")
 
 
 def folded(summary: str, body: str) -> str:
@@ -34,21 +36,17 @@ class PlainMarkdown:
         return self.targets.get(label, Target(title=label))
 
     def citation(self, role: str, keys: str) -> str:
-        keys = re.sub(r"\{[^}]*\}", "", keys)  # notes such as {p. 12}
         works = [self.citations.get(key.strip(), (key, "")) for key in keys.split(",")]
         if role.startswith("cite:t"):
             return ", ".join(f"{authors} ({year})" for authors, year in works)
         return "(" + "; ".join(f"{authors}, {year}" for authors, year in works) + ")"
 
     def role(self, match: re.Match[str]) -> str:
-        role, content = match[1].removeprefix("py:"), match[2]
-        if role == "math":
-            return f"${content}$"
+        role, content = match.groups()
         if role.startswith("cite"):
             return self.citation(role, content)
         if explicit := EXPLICIT_TITLE.fullmatch(content):
-            number = self.target(explicit[2]).number
-            return explicit[1].replace("%s", number).replace("{number}", number)
+            return explicit[1]
         if role in PYTHON_ROLES:
             return f"`{content.rpartition('.')[2] if content.startswith('~') else content}`"
         target = self.target(content)
@@ -62,7 +60,7 @@ class PlainMarkdown:
         return ROLE.sub(self.role, SITE_LINK.sub(r"\1", text))
 
     def heading(self, block: Block) -> str:
-        label = block.options.get("label") or block.options.get("name")
+        label = block.options.get("label")
         argument = self.inline(block.argument)
         if label and self.target(label).number:
             return self.target(label).name + (f" ({argument})" if argument else "")
@@ -77,29 +75,13 @@ class PlainMarkdown:
             parts += [f"**{letter}.** {choice}", verdict]
         return "\n\n".join(parts)
 
-    def list_table(self, body: str) -> str:
-        rows = [
-            [" ".join(self.inline(cell).split()) for cell in re.split(r"(?m)^ +-(?: |$)", row)[1:]]
-            for row in re.split(r"(?m)^[*-](?= +-)", body)[1:]
-        ]
-        rows.insert(1, ["---"] * len(rows[0]))
-        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
     def block(self, block: Block) -> str:
         if not block.name:
             return block.body if block.is_listing else self.inline(block.body)
-        if block.name in ("code", "code-block"):
-            return f"```{block.argument}\n{block.body}\n```"
-        if block.name == "math":
-            label = f" ({block.options['label']})" if "label" in block.options else ""
-            return self.inline(f"$$\n{block.body}\n$${label}")
-        if block.name == "literalinclude":
-            return f"See `{block.options.get('pyobject', '')}` in `{block.argument.lstrip('./')}`."
-        convert = {"quiz": self.quiz, "list-table": self.list_table}.get(block.name, self.text)
-        body = convert(block.body)
-        if block.name in WRAPPERS or (block.name.endswith("table") and not block.argument):
+        body = self.quiz(block.body) if block.name == "quiz" else self.text(block.body)
+        if block.name == "container":
             return body
-        if block.name in ("solution", "dropdown"):
+        if block.name == "solution":
             return folded(self.heading(block), body)
         return f"**{self.heading(block)}**\n\n{body}" + ("\n\n∎" * (block.name == "prf:proof"))
 

@@ -85,6 +85,16 @@ def test_search_finds_a_page(browser, address):
         tab.locator("#search-results a[href*='power_method']").first.wait_for()
 
 
+def test_search_quotes_the_text_and_not_menus_or_latex(browser, address):
+    with browser.new_page() as tab:
+        visit(tab, address + "search.html?q=jensen")
+        found = tab.locator("#search-results .context")
+        found.filter(has_text="Jensen").first.wait_for()
+        tab.get_by_text("Search finished").wait_for()
+        excerpts = found.all_inner_texts()
+    assert not [excerpt for excerpt in excerpts if "\\(" in excerpt or "Contents" in excerpt]
+
+
 def test_every_link_within_the_site_leads_somewhere(site):
     broken = []
     for page in site_pages(site):
@@ -116,7 +126,7 @@ def test_notebooks_number_things_as_the_site_does(site):
         for label, target in read_targets([folder]).items():
             if label and target.number:
                 anchor = re.sub(r"[^a-z0-9]+", "[-_:]", label.lower())
-                shown = r'(?:caption-number">\w+ |eqno">\()([\d.]+)'
+                shown = r'(?:caption-number">\w+ |eqno">\()([A\d.]+)'
                 found = re.search(rf'(?si)id="(?:equation-)?{anchor}".*?{shown}', html)
                 assert found and found[1] == target.number, label
 
@@ -136,6 +146,7 @@ def test_the_api_reference_links_every_public_function_to_its_source(site):
                 if getattr(getattr(module, name), "__module__", "").startswith("course_lib"):
                     entry = re.search(rf'(?s)id="{package}\.{name}">.*?</dt>', html)
                     assert entry and "_modules/" in entry[0], name
+            assert "<dd></dd>" not in html, f"an entry of {package} says nothing"
 
 
 def test_the_site_holds_no_graded_solution(site):

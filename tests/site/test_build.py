@@ -109,14 +109,17 @@ def test_the_download_keeps_its_outputs(sample_page):
 
 
 @pytest.mark.slow
-def test_warnings_are_fatal_even_in_a_preview(tmp_path, capsys):
+def test_a_warning_fails_even_a_preview_and_leaves_the_previous_site(tmp_path, capsys):
     page = write_sample(tmp_path) / "1_sample.md"
     page.write_text(BAD_PAGE, encoding="utf-8")
+    with build.replacing(tmp_path / "out/html") as draft:
+        (draft / "index.html").write_text("the previous site")
     with pytest.raises(CourseError, match="did not build"):
         build.build_site(tmp_path / "out", [page], tmp_path)
     messages = capsys.readouterr().err
     for cause in ("no_such_function", "nobody", "explanation", "alt text"):
         assert cause in messages
+    assert [page.read_text() for page in tmp_path.rglob("*.html")] == ["the previous site"]
 
 
 @pytest.mark.slow
@@ -149,12 +152,20 @@ def test_breaking_the_library_fails_both_the_build_and_nbval(tmp_path):
         assert run.returncode != 0 and "AssertionError" in run.stdout + run.stderr
 
 
-def test_a_folder_that_is_not_a_built_site_is_never_cleared(tmp_path):
+def test_a_folder_that_is_not_a_built_site_is_never_replaced(tmp_path):
     (tmp_path / "thesis.html").write_text("mine")
     (tmp_path / ".nojekyll").touch()
-    with pytest.raises(CourseError, match="not a built site"):
-        build.clear(tmp_path)
+    for taken in (tmp_path, tmp_path / "thesis.html"):
+        with pytest.raises(CourseError, match="not a built site"), build.replacing(taken):
+            pass
     assert (tmp_path / "thesis.html").read_text() == "mine"
+
+
+def test_a_new_site_keeps_no_stale_page(tmp_path):
+    for name in ("old.html", "new.html"):
+        with build.replacing(tmp_path / "html") as draft:
+            (draft / name).touch()
+    assert [page.name for page in tmp_path.rglob("*.html")] == ["new.html"]
 
 
 def test_a_preview_holds_only_its_pages(tmp_path):

@@ -26,7 +26,8 @@ def root(tmp_path):
     ("myst", "plain"),
     [
         ("{prf:ref}`pca-trace`, {eq}`pca-trace-formula`", "Theorem 1.1, (1.1)"),
-        ("{numref}`Fig. %s <pca-stretch>` in {ref}`ch-pca`", "Fig. 1.2 in A chapter"),
+        ("{numref}`pca-stretch` in {ref}`ch-pca`", "Figure 1.2 in A chapter"),
+        ("{ref}`the first chapter <ch-pca>`", "the first chapter"),
         ("{cite:t}`hotelling1933analysis`", "Hotelling (1933)"),
         ("{class}`~course_lib.PCA` and [a guide](../x.md)", "`PCA` and a guide"),
         ("$$\nx\n$$ (pca-trace-formula)", "$$\nx\n\\tag{1.1}\n$$"),
@@ -35,7 +36,6 @@ def root(tmp_path):
             "**Proof of Theorem 1.1**\n\nSo.\n\n∎",
         ),
         ("::::{idea}\n:::{note}\nIn.\n:::\n::::", "**The idea**\n\n**Note**\n\nIn."),
-        (":::{list-table}\n* - a\n  - b\n* - 1\n  - 2\n:::", "| a | b |\n| --- | --- |\n| 1 | 2 |"),
         ("```python\n% {eq}`x`\n\n:::\n```", "```python\n% {eq}`x`\n\n:::\n```"),
     ],
 )

@@ -11,6 +11,7 @@ from course_lib.site.extension import (
     citations,
     downloads,
     links,
+    numbering,
     reading,
     theme,
 )
@@ -19,6 +20,6 @@ from course_lib.site.extension import (
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("course_cache", "", "")
     app.add_config_value("course_preview", False, "env")
-    for module in (api, assignments, boxes, citations, downloads, links, reading, theme):
+    for module in (api, assignments, boxes, citations, downloads, links, numbering, reading, theme):
         module.setup(app)
     return {"parallel_read_safe": False, "parallel_write_safe": False}

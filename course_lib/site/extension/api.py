@@ -18,27 +18,33 @@ class Api(SphinxDirective):
         )
 
 
-def skip_foreign(
+def skip_boilerplate(
     app: Sphinx, what: str, name: str, member: Any, skip: bool, options: Any
 ) -> bool | None:
-    """Leave out the methods that scikit-learn adds to every estimator, and a tuple's fields."""
+    """Leave out the methods that scikit-learn adds to every estimator, and a tuple's fields.
+
+    Members with no docstring are left out already: a class's own docstring explains its fields.
+    """
     is_routing = name.startswith("set_") and name.endswith("_request")
     return True if is_routing or type(member).__name__ == "_tuplegetter" else None
 
 
-def escape_fitted_names(
+def mend_fields(
     app: Sphinx, what: str, name: str, member: Any, options: Any, lines: list[str]
 ) -> None:
-    """In the shape ``(n_components_, d)``, reStructuredText would read ``name_`` as a link."""
+    """Protect two habits of NumPy-style docstrings from reStructuredText."""
     for i, line in enumerate(lines):
-        if line.startswith((":type ", ":vartype ")):
-            field, _, kind = line.partition(": ")
-            lines[i] = f"{field}: " + re.sub(r"(?<=\w)_\b", r"\\_", kind)
+        if found := re.match(r":(ivar|type|vartype) (.+?):(.*)", line):
+            field, names, text = found.groups()
+            if field != "ivar":  # in the shape (n_components_, d), name_ would be a link
+                text = re.sub(r"(?<=\w)_\b", r"\\_", text)
+            # Of two attributes that share an entry, the first would be taken for a type.
+            lines[i] = f":{field} {names.replace(', ', ',')}:{text}"
 
 
 def setup(app: Sphinx) -> None:
     for extension in ("autodoc", "napoleon", "viewcode"):
         app.setup_extension(f"sphinx.ext.{extension}")
     app.add_directive("api", Api)
-    app.connect("autodoc-process-docstring", escape_fitted_names, priority=900)
-    app.connect("autodoc-skip-member", skip_foreign)
+    app.connect("autodoc-process-docstring", mend_fields, priority=900)
+    app.connect("autodoc-skip-member", skip_boilerplate)

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from docutils import nodes
 from docutils.parsers.rst import directives
 from sphinx.application import Sphinx
-from sphinx.config import Config
 from sphinx.util.docutils import SphinxDirective
 from sphinx.writers.html5 import HTML5Translator
 
@@ -102,10 +101,6 @@ def add_element(app: Sphinx, kind: type[nodes.Element], tag: str, **attributes: 
     app.add_node(kind, override=True, html=(visit, depart))
 
 
-def name_numbers(app: Sphinx, config: Config) -> None:
-    config.numfig_format |= {"figure": "Figure %s", "problem": "Problem %s"}
-
-
 def drop_repeated_ids(app: Sphinx, document: nodes.document) -> None:
     """sphinx-proof makes the body of every statement a section with one and the same id."""
     for section in list(document.findall(nodes.section)):
@@ -125,5 +120,4 @@ def setup(app: Sphinx) -> None:
     add_element(app, problem, "div", CLASS="admonition")
     add_element(app, details, "details")
     add_element(app, summary, "summary")
-    app.connect("config-inited", name_numbers, priority=900)
     app.connect("doctree-read", drop_repeated_ids, priority=100)

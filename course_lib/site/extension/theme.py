@@ -4,16 +4,24 @@ import re
 import shutil
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from course_lib.site.pages import MARKER
-
 SITE = Path(__file__).resolve().parents[1]
 
 # Of MathJax's 24 MB, a page loads only these.
-MATHJAX_PARTS = ("tex-chtml.js", "input/tex/extensions/*.js", "output/chtml/fonts/woff-v2/*")
+MATHJAX_PARTS = (
+    "startup.js",
+    "core.js",
+    "input/tex.js",
+    "input/tex/extensions/*.js",
+    "output/chtml.js",
+    "output/chtml/fonts/tex.js",
+    "output/chtml/fonts/woff-v2/*",
+    "a11y/assistive-mml.js",
+)
 
 # Patterns in the theme's pages, and what takes their place.
 REPAIRS = {
@@ -22,9 +30,12 @@ REPAIRS = {
     # 1.5 MB that draws the same icons as the theme's font; and styles that course.css replaces.
     r"<script [^>]*/fontawesome\.js[^>]*></script>|<link [^>]*/proof\.css[^>]*>": "",
     # Of sphinx-design we use only the plain {div}.
-    r"<link [^>]*/sphinx-design\.min\.css[^>]*>": "",
+    r"<link [^>]*/sphinx-design\.min\.css[^>]*>|<script [^>]*/design-tabs\.js[^>]*></script>": "",
     # Links from source back to the reference go astray when two packages export one module's names.
     r'<a class="viewcode-back"[^>]*>\[docs\]</a>\n?': "",
+    # Blank lines that the source does not have, around each definition.
+    r'(<div class="viewcode-block"[^>]*>)\n': r"\1",
+    r"(?<=</span>)</div>\n(?:(</div>)\n)?\n": r"</div>\1",
     # For screen readers: every control has a name that holds its visible text, and roles fit.
     r'(class="btn search-button-field[^>]*) aria-label="Search"': r"\1",
     r' aria-label="Toggle hidden content"': "",
@@ -49,14 +60,14 @@ def configure(app: Sphinx, config: Config) -> None:
     config.html_static_path = [str(SITE / "static")]
     config.templates_path = [str(SITE / "templates")]
     config.html_favicon = str(SITE / "static" / "logo.svg")
-    config.mathjax_path = "mathjax/tex-chtml.js"
+    config.mathjax_path = "mathjax/startup.js"
 
 
-def mark_folder(app: Sphinx) -> None:
-    html = Path(app.outdir)
-    html.mkdir(parents=True, exist_ok=True)
-    (html / MARKER).touch()
-    (html / ".nojekyll").touch()  # tells GitHub Pages to serve folders such as _static
+def add_search_script(
+    app: Sphinx, name: str, template: str, context: dict[str, Any], document: Any
+) -> None:
+    if name == "search":
+        app.add_js_file("search-excerpts.js", loading_method="defer")
 
 
 def copy_mathjax(static: Path) -> None:
@@ -87,11 +98,12 @@ def finish(app: Sphinx, error: Exception | None) -> None:
         repair(page)
     redirect = REDIRECT.format(home=app.config.root_doc, title=app.config.html_title)
     (html / "index.html").write_text(redirect, encoding="utf-8")
+    (html / ".nojekyll").touch()  # tells GitHub Pages to serve folders such as _static
 
 
 def setup(app: Sphinx) -> None:
     app.add_css_file("course.css", priority=900)
     app.add_js_file("course.js", loading_method="defer")
     app.connect("config-inited", configure, priority=100)
-    app.connect("builder-inited", mark_folder, priority=100)
+    app.connect("html-page-context", add_search_script)
     app.connect("build-finished", finish, priority=900)
