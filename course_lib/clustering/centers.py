@@ -1,20 +1,15 @@
 """The two halves of Lloyd's step: each point finds its nearest centre, each centre its mean."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace, on_gpu
-from course_lib.core.blocks import for_each_block, map_blocks, row_blocks
-from course_lib.core.distances import pair_squared_distances, squared_norms
+from course_lib.clustering.assignment import FEW_CENTERS, assign, measured, with_float32_copy
+from course_lib.core.backend import Array, namespace
+from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.distances import pair_squared_distances
 from course_lib.core.validation import as_points
-
-# A squared distance from a matrix product is off by at most about this many roundings of |x|².
-ROUNDINGS = 16
-# OpenBLAS does a product of up to this many multiplications on one core, without copying its
-# inputs. A larger one wakes its threads, which then spin and slow down those of `map_blocks`.
-SMALL_PRODUCT = 10**6
 
 
 class Step(NamedTuple):
@@ -36,15 +31,12 @@ def nearest_center(X: Any, centers: Any) -> Array:
     -------
     labels : integer array of shape (n,)
     """
-    X, centers = _points_and_centers(X, centers)
-    return assign(X, squared_norms(X), centers)[0]
+    return _labeled(X, centers)[2]
 
 
 def kmeans_cost(X: Any, centers: Any) -> float:
     r"""The cost :math:`\sum_i \min_j \|x_i - c_j\|^2`, with the arguments of `nearest_center`."""
-    X, centers = _points_and_centers(X, centers)
-    labels, _ = assign(X, squared_norms(X), centers)
-    return float(point_costs(X, centers, labels).sum())
+    return float(point_costs(*_labeled(X, centers)).sum())
 
 
 def lloyd_step(X: Any, centers: Any) -> Step:
@@ -64,86 +56,18 @@ def lloyd_step(X: Any, centers: Any) -> Step:
     labels : integer array of shape (n,)
         The nearest of the *old* centres.
     """
-    X, centers = _points_and_centers(X, centers)
-    labels, _ = assign(X, squared_norms(X), centers)
+    X, centers, labels = _labeled(X, centers)
     return Step(cluster_means(*cluster_totals(X, labels, len(centers)), centers), labels)
 
 
-def _points_and_centers(X: Any, centers: Any) -> tuple[Array, Array]:
-    X = as_points(X)
-    return X, as_points(centers, "centers", like=X).astype(X.dtype, copy=False)
-
-
-def assign(X: Array, norms: Array, centers: Array, subset: Array = None) -> tuple[Array, Array]:
-    """The nearest centre of each point, and its margin: how much farther the second nearest is.
-
-    `norms` holds the squared length of each point. `subset` lists the points to do, by default
-    all. Rounding can only make a margin too small.
-    """
-    xp, k, lengths = namespace(X), len(centers), norms if subset is None else norms[subset]
-    m = len(lengths)
-    labels, (first, second) = xp.empty(m, dtype=np.int64), xp.empty((2, m), dtype=X.dtype)
-    weights, offsets = -2 * centers, squared_norms(centers)[:, None]
-
-    def fill(part: slice) -> None:
-        points = X[part] if subset is None else X.take(subset[part], axis=0)
-        # |x|² is the same for every centre, so only the two winners need it.
-        labels[part], first[part], second[part] = _two_smallest(_scores(weights, offsets, points))
-
-    # A float32 number counts as half. Fewer blocks mean fewer waits for Python's lock.
-    width = (X.shape[1] + k) * X.itemsize // 8
-    for_each_block(fill, row_blocks(m, width, X, min_rows=128), X)
-    error = ROUNDINGS * float(np.finfo(X.dtype).eps) * (2 * lengths + xp.abs(first))
-    margins = xp.sqrt(xp.maximum(second + lengths - error, 0))
-    margins -= xp.sqrt(xp.abs(first + lengths) + error)
-    too_close = xp.flatnonzero(margins <= 0)
-    for part in row_blocks(len(too_close), k, X):
-        ties = too_close[part]
-        labels[ties] = _nearest_by_subtraction(X, ties if subset is None else subset[ties], centers)
-    return labels, margins
-
-
-def _scores(weights: Array, offsets: Array, points: Array) -> Array:
-    """``weights @ points.T + offsets``, with a row for each centre and a column for each point."""
-    xp, (k, d), m = namespace(points), weights.shape, len(points)
-    if k > 2 * d:
-        # A column of ones lets the product add the offsets, which spares a pass over the scores.
-        ones = xp.ones((m, 1), dtype=points.dtype)
-        return xp.hstack([weights, offsets]) @ xp.hstack([points, ones]).T
-    scores, height = xp.empty((k, m), dtype=points.dtype), _strip_height(m, k * d, points)
-    # With few centres, a stack of small products is nearly twice as fast as a large one.
-    if stacked := (m - 1) // height * height:
-        strips = points[:stacked].reshape(-1, height, d).transpose(0, 2, 1)
-        xp.matmul(weights, strips, out=scores[:, :stacked].reshape(k, -1, height).swapaxes(0, 1))
-    xp.matmul(weights, points[stacked:].T, out=scores[:, stacked:])
-    scores += offsets
-    return scores
-
-
-def _strip_height(m: int, row_cost: int, like: Array) -> int:
-    """How many of m rows make a small product, or all of them where strips would not pay."""
-    height = SMALL_PRODUCT // row_cost // 16 * 16
-    return max(m, 1) if on_gpu(like) or height < 32 else height
-
-
-def _two_smallest(scores: Array) -> tuple[Array, Array, Array]:
-    """Each column's argmin, minimum and second smallest value. `scores` is overwritten.
-
-    `argmin` would go column by column. These steps work on whole rows, many entries at a time.
-    """
-    xp, (k, m) = namespace(scores), scores.shape
-    first = scores.min(axis=0)
-    numbers = xp.arange(k, dtype=np.min_scalar_type(k - 1))[:, None]
-    best = ((scores == first).view(np.uint8) * numbers).max(axis=0)
-    scores.ravel()[best.astype(np.int64) * m + xp.arange(m)] = np.inf
-    return best, first, scores.min(axis=0)
-
-
-def _nearest_by_subtraction(X: Array, rows: Array, centers: Array) -> Array:
-    k = len(centers)
-    pairs = namespace(X).arange(len(rows) * k)
-    distances = pair_squared_distances(X, centers, rows[pairs // k], pairs % k)
-    return distances.reshape(-1, k).argmin(axis=1)
+def _labeled(X: Any, centers: Any) -> tuple[Array, Array, Array]:
+    """The points and the centres, validated, and each point's nearest centre."""
+    X = as_points(X, scan=False)
+    points = measured(X)
+    centers = as_points(centers, "centers", like=X).astype(X.dtype, copy=False)
+    if len(centers) > FEW_CENTERS:
+        points = with_float32_copy(points)
+    return X, centers, assign(points, centers)[0]
 
 
 def point_costs(X: Array, centers: Array, labels: Array) -> Array:
@@ -188,19 +112,14 @@ def _add_up(
     factors: Callable[[slice], tuple[Array, Array]], m: int, k: int, X: Array
 ) -> tuple[Array, Array]:
     """Sums and sizes over m points. `factors` gives a block's membership matrix and points."""
-    xp, d = namespace(X), X.shape[1]
 
     def multiply(part: slice) -> tuple[Array, Array]:
         members, points = factors(part)
-        return members @ points, members.sum(axis=1)
+        sums = (members @ points).astype(np.float64, copy=False)
+        return sums, members.sum(axis=1, dtype=np.float64)
 
-    blocks = row_blocks(m, 2 * (d + k), X)
-    if len(blocks) > 1:
-        totals: Iterator[tuple[Array, Array]] = map_blocks(multiply, blocks, X)
-    else:
-        height = _strip_height(m, k * d, X)
-        totals = (multiply(slice(start, start + height)) for start in range(0, m, height))
-    sums, sizes = xp.zeros((k, d)), xp.zeros(k)
+    totals = map_blocks(multiply, row_blocks(m, 2 * (X.shape[1] + k), X), X)
+    sums, sizes = next(totals)
     for block_sums, block_sizes in totals:
         sums += block_sums
         sizes += block_sizes

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from course_lib.clustering.assignment import Points, assign, measured, with_float32_copy
 from course_lib.clustering.centers import (
-    assign,
     changes_in_totals,
     cluster_means,
     cluster_totals,
@@ -19,9 +19,11 @@ from course_lib.clustering.centers import (
 )
 from course_lib.clustering.seeding import draw_seeds
 from course_lib.core.backend import Array, namespace, to_backend
+from course_lib.core.blocks import spread_sample
 from course_lib.core.distances import column_means, squared_norms
 from course_lib.core.progress import progress
 from course_lib.core.sums import sum_by_index
+from course_lib.core.threads import own_threads
 from course_lib.core.validation import (
     Seed,
     as_generator,
@@ -30,6 +32,9 @@ from course_lib.core.validation import (
     check_count,
     check_number,
 )
+
+# Costs closer than this share of their size may differ only by rounding.
+SAME_COST = {"float32": 1e-5, "float64": 1e-7}
 
 
 class Clustering(NamedTuple):
@@ -45,6 +50,7 @@ class Clustering(NamedTuple):
         return self.costs[-1]
 
 
+@own_threads()
 def kmeans(
     X: Any,
     k: int,
@@ -89,20 +95,21 @@ def kmeans(
     UserWarning
         If a cluster ends empty, as it must when `X` has fewer than k distinct rows.
     """
-    X = as_points(X)
+    X = as_points(X, scan=False)
     k = check_count(k, "k", high=len(X), why="the number of points")
     n_init, max_iter = check_count(n_init, "n_init"), check_count(max_iter, "max_iter")
     tol, rng = check_number(tol, "tol", closed=True), as_generator(random_state)
-    X, origin = _near_origin(X)
-    norms = squared_norms(X)
+    points, origin = _near_origin(measured(X))
+    points = with_float32_copy(points)
     if isinstance(init, str):
         check_choice(init, "init", ("k-means++", "random"))
-        starts = (X[_draw(X, norms, k, init, rng)] for _ in progress(range(n_init), "Starts"))
+        starts = (_draw(points, k, init, rng) for _ in progress(range(n_init), "Starts"))
     else:
         starts = (centers - origin for centers in [_given_centers(init, X, k)])
-    runs = (_descend(X, norms, centers, max_iter, tol) for centers in starts)
+    runs = (_descend(points, centers, max_iter, tol) for centers in starts)
     # Starts often find the same clusters in another order. Rounding must not choose among those.
-    best = reduce(lambda best, run: run if run.cost < best.cost * (1 - 1e-7) else best, runs)
+    gain = 1 - SAME_COST[X.dtype.name]
+    best = reduce(lambda best, run: run if run.cost < gain * best.cost else best, runs)
     if (found := int((namespace(X).bincount(best.labels) > 0).sum())) < k:
         warnings.warn(
             f"Only {found} of the {k} clusters have points. X has fewer than {k} distinct rows, "
@@ -112,19 +119,21 @@ def kmeans(
     return best._replace(centers=best.centers + origin)
 
 
-def _near_origin(X: Array) -> tuple[Array, Array]:
-    """`X` less an origin. A large offset would drown its sums, but a small one is worth no copy."""
-    sample = X[:: max(1, len(X) // 256)]
-    mean = column_means(sample)
-    if float(squared_norms(mean)) <= 10 * float(squared_norms(sample - mean).mean()):
-        return X, namespace(X).zeros_like(mean)
-    return X - mean, mean
+def _near_origin(points: Points) -> tuple[Points, Array]:
+    """The points less an origin. A large offset would drown their sums. A small one may stay."""
+    X = points.exact
+    mean = column_means(spread_sample(X, 256))
+    if float(mean @ mean) <= 0.9 * float(spread_sample(points.norms, 256).mean()):
+        return points, namespace(X).zeros_like(mean)
+    X = X - mean
+    return Points(X, squared_norms(X), X), mean
 
 
-def _draw(X: Array, norms: Array, k: int, init: str, rng: np.random.Generator) -> Array:
+def _draw(points: Points, k: int, init: str, rng: np.random.Generator) -> Array:
+    X = points.exact
     if init == "random":
-        return to_backend(rng.choice(len(X), k, replace=False), X)
-    return draw_seeds(X, norms, k, True, rng)
+        return X[to_backend(rng.choice(len(X), k, replace=False), X)]
+    return X[draw_seeds(X, points.norms, k, True, rng)]
 
 
 def _given_centers(init: Any, X: Array, k: int) -> Array:
@@ -134,59 +143,72 @@ def _given_centers(init: Any, X: Array, k: int) -> Array:
     return centers
 
 
-def _descend(X: Array, norms: Array, centers: Array, max_iter: int, tol: float) -> Clustering:
+def _descend(points: Points, centers: Array, max_iter: int, tol: float) -> Clustering:
     """Lloyd's algorithm from one start."""
-    xp, k, total = namespace(X), len(centers), float(norms.sum(dtype=np.float64))
-    labels, margins = assign(X, norms, centers)
+    X, norms, k = points.exact, points.norms, len(centers)
+    xp, total = namespace(X), float(norms.sum(dtype=np.float64))
+    labels, margins = assign(points, centers)
     sums, sizes = cluster_totals(X, labels, k)
     variance = (total - float(squared_norms(sums.sum(axis=0))) / len(X)) / X.size
     savings = []
     for _ in progress(range(max_iter), "k-means"):
-        previous, centers = centers, cluster_means(sums, sizes, centers)
-        if not bool(sizes.all()):
-            _reseed_empty(X, centers, labels, sizes)
+        previous, centers = centers, _next_centers(X, labels, sums, sizes, centers)
         moves = squared_norms(centers - previous)
-        moved, old, new = _reassign(X, norms, centers, xp.sqrt(moves), labels, margins)
-        gained, joined = changes_in_totals(X, moved, old, new, k)
-        savings.append(sizes @ moves + _saving(centers, gained, joined))
-        if len(moved) == 0 or (tol and float(moves.sum()) <= tol * variance):
+        savings.append(sizes @ moves)
+        moved, old, new = _reassign(points, centers, xp.sqrt(moves), labels, margins)
+        if len(moved) == 0:
             break
-        if float(norms[moved].sum()) > total / 4:
+        gained, joined = changes_in_totals(X, moved, old, new, k)
+        savings[-1] += _explained(centers, gained, joined)
+        if float(norms.take(moved).sum()) > total / 4:
             # Taking away that much, such as one huge outlier, would leave mostly rounding error.
             sums, sizes = cluster_totals(X, labels, k)
         else:
             sums, sizes = sums + gained, sizes + joined
-    # Only the last cost is measured. Each earlier one is higher by what the later steps saved.
-    backward = xp.cumsum(xp.stack([point_costs(X, centers, labels).sum(), *savings[::-1]]))
+        if tol and float(moves.sum()) <= tol * variance:
+            break
+    cost = total - _explained(centers, sums, sizes)
+    if float(cost) < total / 16:
+        # That subtraction has cancelled too many digits.
+        cost = point_costs(X, centers, labels).sum()
+    # Each earlier cost is higher by what the later steps saved.
+    backward = xp.cumsum(xp.maximum(xp.stack([cost, *savings[::-1]]), 0))
     return Clustering(centers, labels, backward.tolist()[::-1])
 
 
+def _next_centers(X: Array, labels: Array, sums: Array, sizes: Array, centers: Array) -> Array:
+    if bool(sizes.all()):
+        return (sums / sizes[:, None]).astype(X.dtype, copy=False)
+    centers = cluster_means(sums, sizes, centers)
+    _reseed_empty(X, centers, labels, sizes)
+    return centers
+
+
 def _reassign(
-    X: Array, norms: Array, centers: Array, moves: Array, labels: Array, margins: Array
+    points: Points, centers: Array, moves: Array, labels: Array, margins: Array
 ) -> tuple[Array, Array, Array]:
     """Update `labels` and `margins`. Returns the points that moved, their old and new labels.
 
     By the triangle inequality, a margin shrinks by at most the move of the point's own centre plus
     the largest move of any. While it stays positive, the point cannot have changed cluster.
     """
-    xp = namespace(X)
-    margins -= (moves + moves.max())[labels]
-    unsure = xp.flatnonzero(margins <= 0)
-    nearest, margins[unsure] = assign(X, norms, centers, unsure)
-    changed = xp.flatnonzero(nearest != labels[unsure])
+    margins -= (moves + moves.max()).take(labels)
+    unsure = (margins <= 0).nonzero()[0]
+    nearest, margins[unsure] = assign(points, centers, unsure)
+    changed = (nearest != labels.take(unsure)).nonzero()[0]
     moved = unsure[changed]
     old, new = labels[moved], nearest[changed]
     labels[moved] = new
     return moved, old, new
 
 
-def _saving(centers: Array, gained: Array, joined: Array) -> Array:
-    """What the points saved by changing cluster, from the changes in the clusters' totals alone.
+def _explained(centers: Array, sums: Array, sizes: Array) -> Array:
+    """How much less the points cost with these centres than with the origin, from their totals.
 
-    In ``|x - c|² = |x|² - c·(2x - c)``, the first term is the same before and after.
+    It is the sum of ``|x|² - |x - c|² = c·(2x - c)``. Given changes in the totals, it is what the
+    points saved by changing cluster.
     """
-    saved = (centers * (2 * gained - joined[:, None] * centers)).sum()
-    return namespace(centers).maximum(saved, 0)
+    return namespace(sums).vdot(centers, 2 * sums - sizes[:, None] * centers)
 
 
 def _reseed_empty(X: Array, centers: Array, labels: Array, sizes: Array) -> None:

@@ -60,7 +60,7 @@ class KMeans(ClusterMixin, Transformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
-        X = self._training_points(X)
+        X = self._training_points(X, scan=False)
         self.cluster_centers_, self.labels_, self.costs_ = clustering.kmeans(
             X,
             _cluster_count(self.n_clusters, X),
@@ -75,7 +75,7 @@ class KMeans(ClusterMixin, Transformer):
 
     def predict(self, X: Any) -> Array:
         """The index of the centre nearest to each point."""
-        X = self._new_points(X, "cluster_centers_")
+        X = self._new_points(X, "cluster_centers_", scan=False)
         return clustering.nearest_center(X, self.cluster_centers_)
 
     def transform(self, X: Any) -> Array:

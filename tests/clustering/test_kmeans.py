@@ -7,9 +7,11 @@ import sklearn.cluster
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 from course_lib import datasets
 from course_lib.clustering import (
+    assignment,
     kmeans,
     kmeans_cost,
     kmeans_plus_plus,
@@ -89,6 +91,44 @@ def test_wide_points_and_many_centres_match_plain_steps(backend, n, d, k):
     assert_array_equal(backend.host(step.labels), labels)
     means = [X[labels == j].mean(axis=0) for j in range(k)]
     assert_allclose(backend.host(step.centers), means, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(seed=st.integers(0, 10**6), k=st.integers(1, 90), offset=st.sampled_from([0, 1e3, 1e6]))
+def test_labels_are_exact_and_margins_never_too_large(backend, dtype, seed, k, offset):
+    rng = np.random.default_rng(seed)
+    # Halves on a small grid tie exactly, and often.
+    X, centers = ((rng.integers(12, size=(n, 3)) / 2 + offset).astype(dtype) for n in (300, k))
+    points = assignment.with_float32_copy(assignment.measured(backend.array(X)))
+    labels, margins = map(backend.host, assignment.assign(points, backend.array(centers)))
+    distances = np.sqrt(distances_by_subtraction(X, centers))
+    assert_array_equal(labels, distances.argmin(axis=1))
+    if k > 1:
+        assert (margins <= np.diff(np.sort(distances))[:, 0]).all()
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e-21, 1, 1e19, 1e100])
+@pytest.mark.filterwarnings("error")
+def test_float64_keeps_the_range_and_the_digits_that_float32_lacks(small_blocks, scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5, 4))[np.arange(400) % 5] + 1e-9 * rng.normal(size=(400, 4))
+    for points, centers in [(X * scale, X[:50] * scale), (X, np.vstack([X[:50], X[:1] * scale]))]:
+        expected = distances_by_subtraction(points, centers).argmin(axis=1)
+        assert_array_equal(nearest_center(points, centers), expected)
+    result = kmeans(X * scale, 50, init=X[:50] * scale)
+    distances = distances_by_subtraction(X * scale, result.centers)
+    assert_array_equal(result.labels, distances.argmin(axis=1))
+    assert result.cost == pytest.approx(distances.min(axis=1).sum(), rel=1e-6, abs=0)
+
+
+def test_the_number_of_threads_changes_nothing():
+    X = np.random.default_rng(0).normal(size=(6000, 8)).astype(np.float32)
+    results = []
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            results.append(kmeans(X, 200, init=X[:200], max_iter=4))
+    assert_array_equal(results[0].centers, results[1].centers)
+    assert results[0].costs == results[1].costs
 
 
 def test_the_costs_stay_right_for_tight_groups_far_apart_in_float32(backend):
@@ -185,6 +225,9 @@ def test_layout_does_not_matter_and_a_seed_fixes_the_result(backend):
     [
         ({"k": 5}, "k must be an integer from 1 to 4"),
         ({"X": [[np.nan], [1]]}, "X contains NaN"),
+        ({"X": [[np.inf], [1]]}, "X contains infinity"),
+        ({"X": [[1e200], [1]]}, "overflow"),
+        ({"X": [[1e-200], [0]]}, "underflow"),
         ({"init": "best"}, "init must be one of"),
         ({"init": [[0, 0]]}, "init has 1 centres"),
         ({"init": [[0], [1]]}, "init has 1 features"),
