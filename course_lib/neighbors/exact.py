@@ -1,37 +1,34 @@
-"""Exact nearest neighbours, in memory that grows with n and never with n squared."""
+"""Exact nearest neighbours, in memory that grows with n and never with n squared.
 
+A search estimates distances by matrix products (`estimates`), keeps the few points that the
+estimates cannot rule out (`sieve`), and measures those by subtraction (`shortlist`). On large data
+with structure, it need not even estimate most distances in full (`pruning`).
+
+It tries the cheapest estimates first (`screens`): from short sketches, then from the whole points
+in float32, then in float64. Queries move on to the next only if too many close calls remain.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from course_lib.core.backend import Array, namespace, on_gpu, to_backend
-from course_lib.core.blocks import for_each_block, row_blocks
-from course_lib.core.distances import pair_squared_distances, row_dots
+from course_lib.core.blocks import for_each_block, spread_sample
+from course_lib.core.distances import pair_squared_distances, row_dots, squared_norms
 from course_lib.core.validation import as_points, check_count, require_memory
-from course_lib.neighbors.pruning import (
-    SKETCH_WIDTH,
-    Leaves,
-    Sketcher,
-    is_wide,
-    nearby_groups,
-    spread_sample,
-)
-from course_lib.neighbors.shortlist import Lifted, Shortlist, kth_smallest_or_more, lift
+from course_lib.neighbors.estimates import FLOAT64, WIDEST_FLOAT32, dtype_of_estimates
+from course_lib.neighbors.screens import Screen, choose_route, sketches_if_useful
+from course_lib.neighbors.shortlist import Shortlist
+from course_lib.neighbors.sieve import Sieve, most_candidates, sieve_for_one
 
-# Below these numbers of points and of queries, and of pairs, pruning saves less than its set-up.
-PRUNE_FROM_POINTS = 4096
-PRUNE_FROM_QUERIES = 512
-PRUNE_FROM_PAIRS = 2**24
+# Below these numbers of points, queries and pairs, sketches save less than it costs to make them.
+SKETCH_FROM_POINTS = 4096
+SKETCH_FROM_QUERIES = 512
+SKETCH_FROM_PAIRS = 2**24
 # Reading every point from memory takes about as long as comparing it with this many queries.
 FEW_QUERIES = 16
-QUERIES_AT_ONCE = 192
-FIRST_LOOK = 1024
-NARROWEST_TILE = 4096
-# Measuring one pair by subtraction costs about as much as this many pairs in a matrix product.
-SUBTRACTION_COST = 40
-# Past this width, float32's worst-case rounding is as large as the distances themselves.
-WIDEST_FLOAT32 = 2**20
 
 
 class Neighbors(NamedTuple):
@@ -46,7 +43,7 @@ def nearest_neighbors(X: Any, k: int, queries: Any = None) -> Neighbors:
 
     The answer is that of subtracting every pair of points and sorting, in float32 too. It takes
     O(m n d) time at worst, and much less on large data with low-dimensional structure. The memory
-    beyond the result is one copy of the points and of the queries.
+    beyond the result is at most a few copies of the points and of the queries.
 
     Parameters
     ----------
@@ -76,75 +73,99 @@ class ExactIndex:
     """
 
     def __init__(self, X: Any) -> None:
-        self.X = as_points(X)
+        self.X = as_points(X, scan=False)
+        self._dtype = dtype_of_estimates(self.X, "X")
         self._points = self.X.astype(float) if self.X.shape[1] > WIDEST_FLOAT32 else self.X
         # A median, since one wild point would drag a mean far from all the others.
-        sample = spread_sample(self._points, 63)
-        self._center = namespace(sample).sort(sample, axis=0)[len(sample) // 2].copy()
-        self.lifted = self.lift(self._points)
-        self.earlier_copies = _count_earlier_copies(self._points, self.lifted)
+        sample = spread_sample(self._points, 31)
+        median = namespace(sample).sort(sample, axis=0)[len(sample) // 2]
+        self._center = median.astype(np.promote_types(median.dtype, self._dtype))
         self._queries_served = 0
-
-    def lift(self, points: Array) -> Lifted:
-        """`points`, in the form in which they can be compared with ``self.lifted``."""
-        return lift(points, self._center)
+        self._careful: dict[int, Screen] = {}
 
     def search(self, k: int, queries: Any = None) -> Neighbors:
         """The k nearest rows to each query, as `nearest_neighbors` defines them."""
         k, Q = check_search(self.X, k, queries)
+        xp, dtype = namespace(Q), np.promote_types(self.X.dtype, Q.dtype)
+        fits = queries is None or dtype_of_estimates(Q, "queries") <= self._dtype
+        self._queries_served += max(len(Q), FEW_QUERIES)
+        if len(Q) == 1 and fits and (one := self._search_one(k, Q[0])):
+            return Neighbors(one.distances.astype(dtype, copy=False), one.indices)
+        found = Neighbors(xp.empty((len(Q), k), dtype), xp.empty((len(Q), k), np.int64))
+        rows = xp.arange(len(Q))
         if queries is None:
-            found = without_self(self._search(k + 1, self._points, self.lifted))
-        elif Q.dtype.itemsize > self._points.dtype.itemsize:
-            return self._in_float64.search(k, Q)
-        else:
-            points = Q.astype(self._points.dtype, copy=False)
-            found = self._search(k, points, self.lift(points))
-        dtype = np.result_type(self.X.dtype, Q.dtype)
-        return Neighbors(found.distances.astype(dtype, copy=False), found.indices)
-
-    def _search(self, k: int, Q: Array, lifted: Lifted) -> Neighbors:
-        xp, n = namespace(Q), len(self.X)
-        found = Neighbors(xp.empty((len(Q), k), Q.dtype), xp.empty((len(Q), k), np.int64))
-        # Ties go to the earlier row, so the copies of a row after its k-th are in no list.
-        wanted = self.earlier_copies < k
-        pays = self._pruning_pays(len(Q))
-        prune = pays and len(Q) >= PRUNE_FROM_QUERIES
-        if prune:
-            pruner = self._pruner
-            sketches = pruner.sketches if lifted is self.lifted else pruner.sketch(lifted)
-            groups = nearby_groups(pruner.leading(sketches), QUERIES_AT_ONCE)
-        else:
-            blocks = row_blocks(len(Q), n + 16 * k, Q, min_rows=QUERIES_AT_ONCE)
-            groups = [xp.arange(block.start, block.stop) for block in blocks]
-
-        def answer(rows: Array) -> None:
-            shortlist = Shortlist(self._points, Q[rows], k)
-            if prune:
-                pruner.search(shortlist, lifted.take(rows), sketches.take(rows), wanted)
-            elif pays and len(Q) <= FEW_QUERIES and is_wide(Q):
-                self._pruner.search_few(shortlist, lifted.take(rows), wanted)
-            else:
-                _scan_all(shortlist, lifted.take(rows), self.lifted, wanted)
-            found.distances[rows] = xp.sqrt(shortlist.squared)
-            found.indices[rows] = shortlist.indices
-
-        for_each_block(answer, groups, Q, "Finding neighbours")
+            Q, k = self._points, k + 1
+        for screen in self._quick_screens() if fits else ():
+            rows = self._fill(found, rows, Q, k, screen, may_give_up=True)
+            if len(rows) == 0:
+                return found
+        self._fill(found, rows, Q, k, self._careful_screen(k), may_give_up=False)
         return found
 
-    def _pruning_pays(self, n_queries: int) -> bool:
-        """Whether scans for all the queries so far, with these, cost more than the set-up."""
-        self._queries_served += max(n_queries, FEW_QUERIES)
+    def _search_one(self, k: int, q: Array) -> Neighbors | None:
+        """One query, in as few steps as possible, unless it has too many close calls."""
+        X, xp = self._points, namespace(q)
+        for screen in self._quick_screens():
+            rows = sieve_for_one(X, q, k, screen.points, screen.convert(q), screen.is_sketch)
+            # A lone query waits on memory either way, so measuring costs it relatively less.
+            if len(rows) <= 4 * most_candidates(len(X), k):
+                squared = squared_norms(X.take(rows, axis=0) - q)
+                nearest = xp.argsort(squared, kind="stable")[None, :k]
+                return Neighbors(xp.sqrt(squared[nearest]), rows[nearest])
+        return None
+
+    def _fill(
+        self, found: Neighbors, rows: Array, Q: Array, k: int, screen: Screen, may_give_up: bool
+    ) -> Array:
+        """Answer those `rows` of `Q`, and return the ones for which `screen` proved too rough.
+
+        If `found` has only k - 1 columns, each query is left out of its own list.
+        """
+        xp = namespace(Q)
+        Q = Q if len(rows) == len(Q) else Q[rows]
+        queries = screen.points if Q is screen.X else screen.convert_all(Q)
+        route, unanswered = choose_route(screen, Q, queries, k), []
+
+        def answer(group: Array) -> None:
+            own, shortlist = rows[group], Shortlist(self._points, Q.take(group, axis=0), k)
+            sieve = Sieve(shortlist, queries.take(group), screen.is_sketch, may_give_up)
+            if sieve.sift(route.tiles(group, sieve)):
+                lists = Neighbors(xp.sqrt(shortlist.squared), shortlist.indices)
+                lists = without_self(lists, own) if k > found.indices.shape[1] else lists
+                found.distances[own], found.indices[own] = lists
+            else:
+                unanswered.append(own)
+
+        for_each_block(answer, route.groups, Q, "Finding neighbours")
+        return xp.sort(xp.concatenate(unanswered)) if unanswered else rows[:0]
+
+    def _quick_screens(self) -> Iterator[Screen]:
+        """Sketches, once all the queries so far would have paid for them, and then the points."""
         n, m = len(self.X), self._queries_served
-        is_large = n >= PRUNE_FROM_POINTS and m >= PRUNE_FROM_QUERIES and n * m >= PRUNE_FROM_PAIRS
-        return is_large and not on_gpu(self.X)
+        pays = n >= SKETCH_FROM_POINTS and m >= SKETCH_FROM_QUERIES and n * m >= SKETCH_FROM_PAIRS
+        if pays and not on_gpu(self.X) and self._sketches:
+            yield self._sketches
+        yield self._whole_points
 
     @cached_property
-    def _pruner(self) -> "_Pruner":
-        return _Pruner(self.lifted)
+    def _whole_points(self) -> Screen:
+        return Screen(self._points, self._center, self._dtype)
 
     @cached_property
-    def _in_float64(self) -> "ExactIndex":
-        return ExactIndex(self.X.astype(float))
+    def _sketches(self) -> Screen | None:
+        if sketches := sketches_if_useful(self._points, self._center, self._dtype):
+            # The whole points are as large as X, and will seldom be needed again.
+            vars(self).pop("_whole_points", None)
+        return sketches
+
+    def _careful_screen(self, k: int) -> Screen:
+        """For points that float32 cannot tell apart: very close ones, and copies of one row."""
+        if k not in self._careful:
+            # Ties go to the earlier row, so the copies of a row after its k-th are in no list.
+            rows = namespace(self.X).flatnonzero(_count_earlier_copies(self.X) < k)
+            X, center = self._points[rows], self._center.astype(float)
+            self._careful = {k: Screen(X, center, FLOAT64, row_numbers=rows)}
+        return self._careful[k]
 
 
 def check_search(X: Array, k: Any, queries: Any) -> tuple[int, Array]:
@@ -168,12 +189,12 @@ def without_self(found: Neighbors, own: Array = None) -> Neighbors:
     return Neighbors(*(xp.where(passed, part[:, 1:], part[:, :-1]) for part in found))
 
 
-def _count_earlier_copies(X: Array, lifted: Lifted) -> Array:
+def _count_earlier_copies(X: Array) -> Array:
     """How many equal rows precede each row. It may count too few, but never too many."""
     xp = namespace(X)
     # Equal rows have equal fingerprints, so a stable sort brings them together, in order.
     weights = to_backend(np.random.default_rng(0).random(X.shape[1]), X, X.dtype)
-    fingerprints = row_dots(lifted.coordinates, weights)
+    fingerprints = row_dots(X, weights)
     order = xp.argsort(fingerprints, kind="stable")
     (suspects,) = xp.nonzero(fingerprints[order[1:]] == fingerprints[order[:-1]])
     is_new = xp.ones(len(X), dtype=bool)
@@ -181,89 +202,3 @@ def _count_earlier_copies(X: Array, lifted: Lifted) -> Array:
     copies = xp.empty(len(X), dtype=np.int64)
     copies[order] = xp.arange(len(X)) - xp.flatnonzero(is_new)[xp.cumsum(is_new) - 1]
     return copies
-
-
-def _tiles(n_columns: int, shortlist: Shortlist) -> list[slice]:
-    """Runs of columns whose scores fit in one block."""
-    at_least = max(NARROWEST_TILE, 16 * shortlist.k)
-    return row_blocks(n_columns, len(shortlist.queries), shortlist.X, min_rows=at_least)
-
-
-def _scan_all(shortlist: Shortlist, queries: Lifted, points: Lifted, wanted: Array) -> None:
-    xp = namespace(wanted)
-    for tile in _tiles(len(wanted), shortlist):
-        columns = tile.start + xp.flatnonzero(wanted[tile])
-        if len(columns) == tile.stop - tile.start:
-            shortlist.scan(queries, Lifted(points.rows[tile], points.gamma), columns)
-        elif len(columns) > 0:
-            shortlist.scan(queries, points.take(columns), columns)
-
-
-class _Pruner:
-    """Searches for a group of nearby queries: a first look, and then only what could beat it."""
-
-    def __init__(self, points: Lifted) -> None:
-        self.points = points
-        self.sketcher = Sketcher(points) if is_wide(points.coordinates) else None
-        self.sketches = self.sketch(points)
-        self.leaves = Leaves(self.leading(self.sketches))
-
-    def sketch(self, points: Lifted) -> Lifted:
-        return self.sketcher(points) if self.sketcher else points
-
-    def leading(self, sketches: Lifted) -> Array:
-        """The coordinates by which points are grouped."""
-        width = SKETCH_WIDTH // 3 if self.sketcher else -1
-        return np.ascontiguousarray(sketches.rows[:, :width])
-
-    def search(
-        self, shortlist: Shortlist, queries: Lifted, sketches: Lifted, wanted: Array
-    ) -> None:
-        columns = self.leaves.nearest_first(sketches)
-        columns = columns[wanted[columns]]
-        first = self._first_look(shortlist, queries, sketches, columns)
-        remaining = self.leaves.reachable(sketches, shortlist.squared_radii)
-        remaining[first] = False
-        columns = columns[remaining[columns]]
-        for tile in _tiles(len(columns), shortlist):
-            self._scan(shortlist, queries, sketches, columns[tile])
-
-    def search_few(self, shortlist: Shortlist, queries: Lifted, wanted: Array) -> None:
-        """A few queries would wait on memory, so they read the sketches in place of the points."""
-        sketches, columns = self.sketch(queries), np.arange(len(wanted))
-        scores = sketches.scores(self.sketches)
-        promising = kth_smallest_or_more(scores, min(3 * shortlist.k, len(columns)))
-        first = Shortlist(shortlist.X, shortlist.queries, shortlist.k)
-        first.offer_marked((scores <= promising[:, None]) & wanted, columns)
-        marked = sketches.within(scores, first.squared_radii) & wanted
-        if SUBTRACTION_COST * np.count_nonzero(marked) <= FEW_QUERIES * len(columns) / 4:
-            shortlist.offer_marked(marked, columns)
-        else:
-            _scan_all(shortlist, queries, self.points, wanted)
-
-    def _first_look(
-        self, shortlist: Shortlist, queries: Lifted, sketches: Lifted, columns: Array
-    ) -> Array:
-        """Fill the shortlist from the most promising of `columns`, and return those."""
-        first = columns[: max(FIRST_LOOK, 8 * shortlist.k)]
-        if self.sketcher:
-            first = columns[: 8 * max(FIRST_LOOK, shortlist.k)]
-            scores = sketches.scores(self.sketches.take(first))
-            first = first[
-                (scores <= kth_smallest_or_more(scores, shortlist.k)[:, None]).any(axis=0)
-            ]
-        shortlist.scan(queries, self.points.take(first), first)
-        return first
-
-    def _scan(
-        self, shortlist: Shortlist, queries: Lifted, sketches: Lifted, columns: Array
-    ) -> None:
-        if self.sketcher:
-            scores = sketches.scores(self.sketches.take(columns))
-            marked = sketches.within(scores, shortlist.squared_radii)
-            needed = columns[marked.any(axis=0)]
-            if SUBTRACTION_COST * np.count_nonzero(marked) <= len(marked) * len(needed):
-                shortlist.offer_marked(marked, columns)
-                return
-            columns = needed
-        shortlist.scan(queries, self.points.take(columns), columns)

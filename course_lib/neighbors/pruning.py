@@ -10,70 +10,64 @@ import math
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.blocks import for_each_block, row_blocks
+from course_lib.core.backend import Array
+from course_lib.core.blocks import spread_sample
 from course_lib.core.distances import squared_norms
-from course_lib.neighbors.shortlist import Lifted
-from course_lib.reduction import principal_components
+from course_lib.neighbors.estimates import Lifted
 
-SKETCH_WIDTH = 96
-LEAF_SIZE = 128
-ROWS_FOR_COMPONENTS = 1024
+LEAF_SIZE = 192
 ROWS_FOR_A_SPLIT = 64
-
-
-def spread_sample(X: Array, size: int) -> Array:
-    """At most `size` evenly spaced rows. Unlike a random sample, it needs no seed."""
-    return X[:: math.ceil(len(X) / size)]
-
-
-def rough_components(X: Array, width: int) -> Array:
-    """Up to `width` orthonormal columns in float64: the principal components of a sample."""
-    sample = spread_sample(X, ROWS_FOR_COMPONENTS)
-    return principal_components(sample, min(width, *sample.shape)).components.T.astype(float)
-
-
-def is_wide(X: Array) -> bool:
-    """Whether sketches of these rows would be much shorter than the rows."""
-    return bool(X.shape[1] >= 2 * SKETCH_WIDTH)
 
 
 class Sketcher:
     r"""Shortens x to :math:`(s, \rho)`: its principal coordinates, and the length of the rest.
 
     By Cauchy-Schwarz :math:`q^\top x \le s_q^\top s_x + \rho_q\rho_x`, so sketches are never
-    further apart than their points.
+    further apart than their points. That holds for any orthonormal basis, however rough.
     """
 
-    def __init__(self, points: Lifted) -> None:
-        # The bound needs the columns orthonormal to the last digit, however rough they are.
-        components = rough_components(points.coordinates, SKETCH_WIDTH)
-        basis, _ = namespace(components).linalg.qr(components)
-        self.basis = to_backend(basis, points.rows, points.rows.dtype)
+    def __init__(self, sample: Lifted, width: int) -> None:
+        self.basis = _rough_components(sample.coordinates, width).astype(sample.rows.dtype)
 
     def __call__(self, points: Lifted) -> Lifted:
-        xp, n, width = namespace(points.rows), len(points.rows), self.basis.shape[1]
+        width, norms = self.basis.shape[1], points.squared_norms
         # Each of the coordinates brings a rounding error of its own.
         gamma = points.gamma * (1 + math.sqrt(width) / 2)
-        rows = xp.empty((n, width + 2), dtype=points.rows.dtype)
-        rows[:, -1] = points.squared_norms
-
-        def fill(block: slice) -> None:
-            rows[block, :width] = principal = points.coordinates[block] @ self.basis
-            # Rounding may overstate rho, which only loosens the bound, but must not understate it.
-            rest = (1 + 2 * gamma) * rows[block, -1] - squared_norms(principal)
-            rows[block, width] = xp.sqrt(xp.maximum(rest, 0))
-
-        for_each_block(fill, row_blocks(n, len(self.basis), rows, min_rows=256), rows)
+        rows = np.empty((*norms.shape, width + 2), dtype=norms.dtype)
+        rows[..., :width] = principal = points.coordinates @ self.basis
+        # Rounding may overstate rho, which only loosens the bound, but must not understate it.
+        rest = (1 + gamma / 2) * norms - squared_norms(principal)
+        rows[..., width], rows[..., -1] = np.sqrt(np.maximum(rest, 0)), norms
         return Lifted(rows, gamma)
 
+    def missed_share(self, points: Lifted) -> float:
+        """The share of a typical point's squared length that its principal coordinates miss."""
+        kept, norms = squared_norms(points.coordinates @ self.basis), points.squared_norms
+        return float(np.median(norms - kept)) / (float(np.median(norms)) or 1.0)
 
-def nearby_groups(X: Array, size: int) -> list[Array]:
-    """Halve the rows across their widest direction until no group has more than `size`."""
+
+def _rough_components(sample: Array, width: int) -> Array:
+    """Up to `width` orthonormal columns in float64, which nearly span the principal components.
+
+    They come from one step of the power method, started from some of the sample's own rows.
+    """
+    sample = sample - sample.mean(axis=0)
+    sample /= float(np.abs(sample).max()) or 1.0
+    start = sample[:: max(len(sample) // width, 1)][:width]
+    return np.linalg.qr((sample.T @ (sample @ start.T)).astype(float))[0]
+
+
+def principal_part(sketches: Lifted) -> Array:
+    """The coordinates s of each sketch, without the length of the rest."""
+    return np.ascontiguousarray(sketches.coordinates[:, :-1])
+
+
+def nearby_groups(X: Array) -> list[Array]:
+    """Halve the rows across their widest direction until no group has more than `LEAF_SIZE`."""
     groups, pending = [], [np.arange(len(X))]
     while pending:
         group = pending.pop()
-        if len(group) <= size:
+        if len(group) <= LEAF_SIZE:
             groups.append(group)
             continue
         points = X.take(group, axis=0)
@@ -98,43 +92,49 @@ def _unit(vector: Array) -> Array:
 
 
 class Leaves:
-    r"""The points in small groups, each with its centre b.
+    r"""The points in small groups, each with its centre b, judged by their principal coordinates.
 
     For queries around a, let w = b - a. A point x within r of a query q has
     :math:`w^\top x \le w^\top q + \|w\|\,r`, so a point of the leaf that lies further along w
     than every query can reach is no one's neighbour.
+
+    Attributes
+    ----------
+    groups : list of arrays
+        The row numbers in each leaf.
+    members : array
+        The same numbers, leaf after leaf. A point's *position* is its place in this array.
     """
 
-    def __init__(self, coordinates: Array) -> None:
-        self.groups = nearby_groups(coordinates, LEAF_SIZE)
-        self.sizes = np.array([len(group) for group in self.groups])
+    def __init__(self, sketches: Lifted) -> None:
+        coordinates = principal_part(sketches)
+        self.groups = nearby_groups(coordinates)
         self.members = np.concatenate(self.groups)
-        self.points = coordinates[self.members]
-        leaves = np.split(self.points, np.cumsum(self.sizes)[:-1])
-        self.centers = np.stack([leaf.mean(axis=0) for leaf in leaves])
-        self.along_own_center = np.concatenate(
-            [leaf @ center for leaf, center in zip(leaves, self.centers, strict=True)]
-        )
+        self._sizes = np.array([len(group) for group in self.groups])
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        self._columns = coordinates.take(self.members, axis=0).T.copy()
+        sums = np.add.reduceat(self._columns, self._starts, axis=1)
+        self._centers = np.ascontiguousarray(sums.T / self._sizes[:, None], dtype=sums.dtype)
+        own_centers = np.repeat(self._centers.T, self._sizes, axis=1)
+        self._along_own_center = (self._columns * own_centers).sum(axis=0)
 
-    def nearest_first(self, queries: Lifted) -> Array:
-        """Every point, leaf by leaf, starting from the leaves nearest to one of the queries."""
-        Q = queries.coordinates[:, : self.points.shape[1]]
-        gaps = squared_norms(self.centers) - 2 * Q @ self.centers.T
-        gaps -= gaps.min(axis=1, keepdims=True)
-        return np.concatenate([self.groups[leaf] for leaf in np.argsort(gaps.min(axis=0))])
+    def nearest(self, queries: Lifted, count: int) -> Array:
+        """The positions of `count` points or more, if there are that many, from nearby leaves."""
+        order = np.argsort(squared_norms(self._centers - principal_part(queries).mean(axis=0)))
+        chosen = order[: np.searchsorted(np.cumsum(self._sizes[order]), count) + 1]
+        sizes = self._sizes[chosen]
+        skipped = self._starts[chosen] - (np.cumsum(sizes) - sizes)
+        return np.arange(sizes.sum()) + np.repeat(skipped, sizes)
 
     def reachable(self, queries: Lifted, squared_radii: Array) -> Array:
-        """For each point, False if it is surely outside the radius of every query."""
-        Q = queries.coordinates[:, : self.points.shape[1]]
+        """For each position, False if its point is surely outside the radius of every query."""
+        Q = principal_part(queries)
         center = Q.mean(axis=0)
-        lines = self.centers - center
+        lines = self._centers - center
         radii = np.sqrt(queries.widen(squared_radii))
-        reach = Q @ lines.T + np.outer(radii, np.sqrt(squared_norms(lines)))
-        # The products round in proportion to (|q| + |x|) (|a| + |b|).
-        sizes = 2 * np.sqrt(queries.squared_norms) + radii
-        lengths = np.sqrt(squared_norms(self.centers)) + np.linalg.norm(center)
-        reach += np.outer(2 * queries.gamma * sizes, lengths)
-        along = self.along_own_center - self.points @ center
-        reachable = np.empty(len(along), dtype=bool)
-        reachable[self.members] = along <= np.repeat(reach.max(axis=0), self.sizes)
-        return reachable
+        lengths = np.sqrt(squared_norms(lines))
+        reach = (np.column_stack([Q, radii]) @ np.column_stack([lines, lengths]).T).max(axis=0)
+        # The products round in proportion to (|q| + |x|) (|a| + |b|), and |b| <= |a| + |w|.
+        size = (2 * np.sqrt(queries.squared_norms) + radii).max()
+        reach += queries.gamma / 2 * size * (2 * np.linalg.norm(center) + lengths)
+        return self._along_own_center - center @ self._columns <= np.repeat(reach, self._sizes)

@@ -11,7 +11,16 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from course_lib.datasets import load_digits, load_fashion_mnist, load_word_counts
-from course_lib.neighbors import ExactIndex, exact, nearest_neighbors, pruning, shortlist
+from course_lib.neighbors import (
+    ExactIndex,
+    estimates,
+    exact,
+    nearest_neighbors,
+    pruning,
+    screens,
+    shortlist,
+    sieve,
+)
 
 
 def brute_force(X, k, queries=None):
@@ -33,20 +42,26 @@ def assert_exact(found, X, k, queries=None):
         assert (indices != np.arange(len(X))[:, None]).all()
 
 
-def shrink_pruning(monkeypatch, sketch_width=6):
-    for name, value in [
-        ("PRUNE_FROM_POINTS", 1),
-        ("PRUNE_FROM_QUERIES", 1),
-        ("PRUNE_FROM_PAIRS", 1),
-        ("QUERIES_AT_ONCE", 24),
-        ("FIRST_LOOK", 8),
-        ("NARROWEST_TILE", 64),
-        ("SUBTRACTION_COST", 4),
-        ("SKETCH_WIDTH", sketch_width),
+def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
+    for module, name, value in [
+        (exact, "SKETCH_FROM_POINTS", 1),
+        (exact, "SKETCH_FROM_QUERIES", 1),
+        (exact, "SKETCH_FROM_PAIRS", 1),
+        (screens, "WIDE_FROM", wide_from),
+        (screens, "MOST_MISSED", np.inf),
+        (screens, "LEAVES_FROM", 1 if leaves else np.inf),
+        (screens, "LEAF_WIDTH", 4),
+        (screens, "MOST_IN_REACH", 1),
+        (screens, "QUERIES_AT_ONCE", 24),
+        (screens, "FIRST_LOOK", 8),
+        (screens, "FIRST_LOOK_IN_LEAVES", 8),
+        (screens, "NARROWEST_TILE", 32),
+        (sieve, "SUBTRACTION_COST", 4),
+        (sieve, "FEWEST_PILES", 8),
+        (sieve, "ROOM", 2),
+        (pruning, "LEAF_SIZE", 24),
     ]:
-        monkeypatch.setattr(exact, name, value)
-    monkeypatch.setattr(pruning, "SKETCH_WIDTH", sketch_width)
-    monkeypatch.setattr(pruning, "LEAF_SIZE", 12)
+        monkeypatch.setattr(module, name, value)
 
 
 @pytest.fixture
@@ -57,19 +72,19 @@ def early_pruning(monkeypatch, small_blocks):
 
 @pytest.fixture
 def work(monkeypatch):
-    """Counts the multiplications in estimates, and the pairs measured by subtraction."""
-    counts = {"products": 0, "measured": 0}
-    scores, offer = shortlist.Lifted.scores, shortlist.Shortlist.offer
+    """Lists the multiplications in each tile of estimates, and the pairs in each measurement."""
+    counts = {"products": [], "measured": []}
+    scan, offer = sieve.Sieve._scan, shortlist.Shortlist.offer
 
-    def counted_scores(queries, points):
-        counts["products"] += len(queries.rows) * points.rows.size
-        return scores(queries, points)
+    def counted_scan(self, points, row_numbers):
+        counts["products"].append(len(self.queries.rows) * points.rows.size)
+        scan(self, points, row_numbers)
 
     def counted_offer(self, owners, points):
-        counts["measured"] += len(owners)
+        counts["measured"].append(len(owners))
         offer(self, owners, points)
 
-    monkeypatch.setattr(shortlist.Lifted, "scores", counted_scores)
+    monkeypatch.setattr(sieve.Sieve, "_scan", counted_scan)
     monkeypatch.setattr(shortlist.Shortlist, "offer", counted_offer)
     return counts
 
@@ -107,30 +122,99 @@ def test_awkward_float32_points_get_their_true_neighbours(backend, kind):
     assert_exact((distances, indices), X, 5)
 
 
-@pytest.mark.parametrize("d", [3, 20], ids=["leaves", "leaves and sketches"])
+@pytest.mark.parametrize("leaves", [False, True], ids=["in order", "leaves"])
+@pytest.mark.parametrize("d", [3, 20], ids=["whole points", "sketches"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_pruning_loses_no_neighbour(early_pruning, kind, d):
+def test_pruning_loses_no_neighbour(monkeypatch, small_blocks, kind, d, leaves):
+    shrink_pruning(monkeypatch, leaves)
     X = awkward_points(kind, d)
     assert_exact(nearest_neighbors(X, 3), X, 3)
     assert_exact(nearest_neighbors(X[:200], 3, X[200:]), X[:200], 3, X[200:])
 
 
+@pytest.mark.parametrize("d", [3, 20], ids=["whole points", "sketches"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_sketches_lose_no_neighbour_of_a_few_queries(early_pruning, monkeypatch, kind):
-    monkeypatch.setattr(exact, "PRUNE_FROM_QUERIES", 4)
-    X = awkward_points(kind, 20)
-    index = ExactIndex(X[9:])
-    for Q in np.split(X[:9], [1, 2, 4, 6]):
-        assert_exact(index.search(3, Q), X[9:], 3, Q)
+def test_one_query_gets_the_answer_that_it_gets_among_others(backend, early_pruning, kind, d):
+    X = awkward_points(kind, d)
+    index, Q = ExactIndex(backend.array(X[4:])), backend.array(X[:4])
+    together = tuple(map(backend.host, index.search(3, Q)))
+    assert_exact(together, X[4:], 3, X[:4])
+    for i in range(4):
+        distances, indices = map(backend.host, index.search(3, Q[i : i + 1]))
+        assert distances.dtype == np.float32
+        assert_array_equal(distances, together[0][i : i + 1])
+        assert_array_equal(indices, together[1][i : i + 1])
 
 
-def test_single_queries_come_to_read_only_sketches(early_pruning, monkeypatch, work):
-    monkeypatch.setattr(exact, "PRUNE_FROM_QUERIES", 2 * exact.FEW_QUERIES)
-    X = awkward_points("nearly low rank", 40)
+@pytest.mark.parametrize(("kind", "width"), [("nearly low rank", 64 + 2), ("isotropic", 192 + 1)])
+def test_single_queries_come_to_read_sketches_if_they_are_useful(monkeypatch, kind, width):
+    monkeypatch.setattr(exact, "SKETCH_FROM_POINTS", 1)
+    monkeypatch.setattr(exact, "SKETCH_FROM_PAIRS", 1)
+    widths = []
+
+    def spy(X, q, k, points, *rest):
+        widths.append(points.rows.shape[1])
+        return sieve.sieve_for_one(X, q, k, points, *rest)
+
+    monkeypatch.setattr(exact, "sieve_for_one", spy)
+    X = awkward_points(kind, 192, n=1000)
     index = ExactIndex(X)
-    first, scanned = index.search(3, X[:1]), work["products"]
-    assert_array_equal(index.search(3, X[:1]), first)
-    assert work["products"] - scanned < scanned / 4
+    answers = [index.search(3, X[:1]) for _ in range(40)]
+    assert (widths[0], widths[-1], len(widths)) == (192 + 1, width, 40)
+    assert_array_equal(answers[0], answers[-1])
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e-22, 1e-9, 1, 1e11, 1e19, 1e100])
+def test_float64_keeps_the_digits_and_the_range_that_float32_lacks(backend, scale):
+    rng = np.random.default_rng(0)
+    X = scale * (rng.standard_normal((2, 5))[np.arange(200) % 2] + 1e-9 * rng.random((200, 5)))
+    for Q in (None, X[:1], X[:3]):
+        found = nearest_neighbors(backend.array(X), 4, None if Q is None else backend.array(Q))
+        assert_array_equal(backend.host(found.indices), brute_force(X, 4, Q)[1])
+
+
+@pytest.mark.parametrize("m", [1, 3])
+def test_queries_beyond_the_range_of_float32_are_answered(backend, m):
+    X, Q = awkward_points("isotropic", 3), 1e60 * np.eye(3)[:m]
+    found = nearest_neighbors(backend.array(X), 2, backend.array(Q))
+    assert_exact(tuple(map(backend.host, found)), X, 2, Q)
+
+
+def test_close_calls_are_estimated_again_and_not_all_measured(backend, work):
+    X = awkward_points("tight distant clusters", 4, n=900)
+    assert_exact(tuple(map(backend.host, nearest_neighbors(backend.array(X), 3))), X, 3)
+    assert sum(work["measured"]) < 10 * len(X)
+
+
+def test_points_that_come_ever_nearer_are_not_all_kept(monkeypatch, small_blocks, work):
+    shrink_pruning(monkeypatch, leaves=False)
+    X, Q = np.linspace(1, 0, 300)[:, None], np.zeros((20, 1))
+    assert_exact(nearest_neighbors(X, 2, Q), X, 2, Q)
+    assert sum(work["measured"]) <= 3 * len(Q)
+
+
+@pytest.mark.parametrize("d", [3, 20], ids=["whole points", "sketches"])
+def test_candidates_measured_early_to_save_memory_are_not_lost(early_pruning, monkeypatch, d):
+    monkeypatch.setattr(sieve, "MOST_HELD", 4)
+    X = awkward_points("nearly low rank", d)
+    assert_exact(nearest_neighbors(X, 3), X, 3)
+
+
+def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
+    monkeypatch.setattr(screens, "LEAVES_FROM", 1)
+    monkeypatch.setattr(screens, "FIRST_LOOK_IN_LEAVES", 256)
+    nearest_neighbors(awkward_points("low rank", 30, n=3000), 3)
+    assert sum(work["products"]) < 3000**2 * 31 / 4
+    work["products"].clear()
+    nearest_neighbors(awkward_points("isotropic", 30, n=3000), 3)
+    assert (sum(work["products"]), len(work["products"]) <= 8) == (3000**2 * 31, True)
+
+
+@given(arrays(np.int8, st.tuples(st.integers(1, 600), st.integers(1, 3))), st.integers(1, 600))
+def test_the_cut_from_piles_is_an_entry_no_smaller_than_the_kth(scores, k):
+    k = min(k, len(scores))
+    cuts = sieve.kth_smallest_or_more(scores, k)
+    assert ((scores <= cuts).sum(axis=0) >= k).all() and (scores == cuts).any(axis=0).all()
 
 
 def test_ties_go_to_the_earlier_row_across_tiles(backend, early_pruning):
@@ -148,7 +232,7 @@ def test_any_small_grid_matches_a_stable_sort(points, k, prune):
     X, k = points.astype(np.float32) + 4096, min(k, len(points) - 1)
     with pytest.MonkeyPatch.context() as monkeypatch:
         if prune:
-            shrink_pruning(monkeypatch, sketch_width=3)
+            shrink_pruning(monkeypatch, wide_from=6)
         assert_array_equal(nearest_neighbors(X, k).indices, brute_force(X, k)[1])
         assert_array_equal(nearest_neighbors(X, k + 1, X + 1)[1], brute_force(X, k + 1, X + 1)[1])
 
@@ -177,10 +261,12 @@ def test_float64_queries_keep_their_digits_against_float32_points(backend):
 
 def test_points_too_wide_for_float32_bounds_still_give_float32(monkeypatch):
     monkeypatch.setattr(exact, "WIDEST_FLOAT32", 4)
+    monkeypatch.setattr(estimates, "WIDEST_FLOAT32", 4)
     X = awkward_points("isotropic", 5)
     found = nearest_neighbors(X, 3, X[:9])
     assert found.distances.dtype == np.float32
     assert_exact(found, X, 3, X[:9])
+    assert nearest_neighbors(X, 3, X[:1]).distances.dtype == np.float32
 
 
 def test_layout_does_not_matter_and_nothing_is_written_to():
@@ -228,14 +314,14 @@ def test_real_data_agrees_with_scikit_learn(backend, load):
 def test_pruning_spares_most_of_the_work_on_images(work):
     X = load_fashion_mnist().data
     nearest_neighbors(X, 10)
-    assert work["products"] < len(X) * X.size / 2
-    assert work["measured"] < 50 * len(X)
+    assert sum(work["products"]) < len(X) * X.size / 2
+    assert sum(work["measured"]) < 50 * len(X)
 
 
 def test_copies_of_one_row_are_not_all_compared(backend, work):
     indices = backend.host(nearest_neighbors(backend.array(np.ones((3000, 4))), 3).indices)
     assert indices[[0, 2, -1]].tolist() == [[1, 2, 3], [0, 1, 3], [0, 1, 2]]
-    assert work["measured"] <= 4 * 3000
+    assert sum(work["measured"]) <= 4 * 3000
 
 
 @pytest.mark.slow

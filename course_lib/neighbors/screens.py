@@ -1,0 +1,160 @@
+"""The forms in which a search compares points, and the routes by which it meets them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from course_lib.core.backend import Array, namespace, on_gpu
+from course_lib.core.blocks import for_each_block, row_blocks, spread_sample
+from course_lib.core.threads import own_threads
+from course_lib.neighbors.estimates import Lifted, lift
+from course_lib.neighbors.pruning import Leaves, Sketcher, nearby_groups, principal_part
+from course_lib.neighbors.sieve import Sieve, kth_smallest_or_more
+
+# Points this wide are worth sketching. A sketch keeps a third of the width, up to a limit.
+WIDE_FROM = 192
+WIDEST_SKETCH = 160
+ROWS_FOR_COMPONENTS = 2048
+# Sketches rule out little if they miss more than this share of the spread.
+MOST_MISSED = 0.25
+# With fewer points or fewer queries than this, leaves save less than it costs to build them.
+LEAVES_FROM = 8192
+LEAF_WIDTH = 20
+# Gathering the points in reach is slower than scanning them all, if they are more than this share.
+MOST_IN_REACH = 0.7
+# Large groups of queries make fast products. A few queries are not worth dividing among threads.
+QUERIES_AT_ONCE = 512
+FEWEST_QUERIES = 64
+# The points in a first tile, from which the first radii come, and the fewest in a later one.
+FIRST_LOOK = 4096
+FIRST_LOOK_IN_LEAVES = 2048
+NARROWEST_TILE = 512
+
+Tiles = Iterator[tuple[Lifted, Array]]
+
+
+class Screen:
+    """The rows of `X` as `points` to estimate with: lifted in `dtype`, and perhaps sketched.
+
+    If `X` is a part of the data, `row_numbers` says which.
+    """
+
+    def __init__(
+        self,
+        X: Array,
+        center: Array,
+        dtype: np.dtype,
+        sketcher: Sketcher | None = None,
+        row_numbers: Array = None,
+    ) -> None:
+        self.X, self.center, self.dtype, self.sketcher = X, center, dtype, sketcher
+        self.is_sketch = sketcher is not None
+        self.row_numbers = namespace(X).arange(len(X)) if row_numbers is None else row_numbers
+        self.points = self.convert_all(X)
+
+    def convert(self, X: Array) -> Lifted:
+        """A few points, or one, in this screen's form."""
+        lifted = lift(X, self.center, self.dtype)
+        return self.sketcher(lifted) if self.sketcher else lifted
+
+    def convert_all(self, X: Array) -> Lifted:
+        """`convert` by blocks, so that sketches never need a second copy of wide points."""
+        blocks = row_blocks(len(X), 2 * X.shape[1], X)
+        if len(blocks) == 1:
+            return self.convert(X)
+        first, gamma = self.convert(X[0])
+        rows = namespace(X).empty((len(X), len(first)), dtype=self.dtype)
+
+        def fill(block: slice) -> None:
+            rows[block] = self.convert(X[block]).rows
+
+        for_each_block(fill, blocks, X)
+        return Lifted(rows, gamma)
+
+
+@own_threads()
+def sketches_if_useful(X: Array, center: Array, dtype: np.dtype) -> Screen | None:
+    """Sketches of `X`, if a sample shows that they would be much shorter and miss little."""
+    if X.shape[1] < WIDE_FROM:
+        return None
+    sample = lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype)
+    sketcher = Sketcher(sample, min(X.shape[1] // 3, WIDEST_SKETCH))
+    # Counting from the other end gives mostly other rows. The components would flatter their own.
+    others = lift(spread_sample(X[::-1], ROWS_FOR_COMPONENTS // 8), center, dtype)
+    if sketcher.missed_share(others) > MOST_MISSED:
+        return None
+    return Screen(X, center, dtype, sketcher)
+
+
+class InOrder:
+    """Consecutive queries form the `groups`, and each group meets every point."""
+
+    def __init__(self, screen: Screen, Q: Array, k: int) -> None:
+        self.screen, self.k, m = screen, k, len(Q)
+        width = len(screen.X) + 16 * k
+        count = len(row_blocks(m, width, Q, min_rows=QUERIES_AT_ONCE))
+        if len(row_blocks(m, width, Q, min_rows=FEWEST_QUERIES)) > 1 and not on_gpu(Q):
+            # The same number of groups for each thread leaves none of them idle.
+            with own_threads() as n_threads:
+                count = min(n_threads * math.ceil(count / n_threads), m)
+        self.groups = namespace(Q).array_split(namespace(Q).arange(m), count)
+
+    def tiles(self, group: Array, sieve: Sieve) -> Tiles:
+        for tile in _tiles(len(self.screen.X), group, first=max(FIRST_LOOK, 16 * self.k)):
+            yield self.screen.points.take(tile), self.screen.row_numbers[tile]
+
+
+class ByLeaves:
+    """Nearby queries form the `groups`. Each meets the nearest leaves, and what could beat them."""
+
+    def __init__(self, screen: Screen, Q: Array, k: int) -> None:
+        X, center, dtype = screen.X, screen.center, screen.dtype
+        sample = lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype)
+        outline = Screen(X, center, dtype, Sketcher(sample, LEAF_WIDTH))
+        self.k, self.leaves = k, Leaves(outline.points)
+        self.points = screen.points.take(self.leaves.members)
+        self.row_numbers = screen.row_numbers[self.leaves.members]
+        self.outlines = outline.points if Q is X else outline.convert_all(Q)
+        self.groups = self.leaves.groups if Q is X else nearby_groups(principal_part(self.outlines))
+
+    def tiles(self, group: Array, sieve: Sieve) -> Tiles:
+        first = self._first_look(group)
+        yield self.points.take(first), self.row_numbers[first]
+        remaining = self.leaves.reachable(self.outlines.take(group), sieve.squared_radii)
+        remaining[first] = False
+        positions = np.flatnonzero(remaining)
+        for tile in _tiles(len(positions), group):
+            yield self.points.take(positions[tile]), self.row_numbers[positions[tile]]
+
+    def share_in_reach(self, queries: Lifted) -> float:
+        """Roughly what share of the points a group must meet, judged by a few of the groups."""
+        shares = []
+        for group in spread_sample(self.groups, 8):
+            members = queries.take(group)
+            scores = self.points.take(self._first_look(group)).rows @ members.factors().T
+            radii = np.maximum(kth_smallest_or_more(scores, self.k) + members.squared_norms, 0)
+            shares.append(self.leaves.reachable(self.outlines.take(group), radii).mean())
+        return float(np.mean(shares))
+
+    def _first_look(self, group: Array) -> Array:
+        count = max(FIRST_LOOK_IN_LEAVES, 16 * self.k)
+        return self.leaves.nearest(self.outlines.take(group), count)
+
+
+def choose_route(screen: Screen, Q: Array, queries: Lifted, k: int) -> InOrder | ByLeaves:
+    """The cheaper route for the queries `Q`, which are `queries` in the screen's form."""
+    if min(len(Q), len(screen.X)) >= LEAVES_FROM and not on_gpu(Q):
+        with own_threads():
+            route = ByLeaves(screen, Q, k)
+            # With sketches, groups of nearby queries pay in any case: they share their candidates.
+            if screen.is_sketch or route.share_in_reach(queries) <= MOST_IN_REACH:
+                return route
+    return InOrder(screen, Q, k)
+
+
+def _tiles(n_points: int, group: Array, first: int = 0) -> list[slice]:
+    """Runs of points whose scores fit in one block, though the first holds `first` or more."""
+    tiles = row_blocks(n_points, len(group), group, min_rows=NARROWEST_TILE)
+    joined = [tile for tile in tiles if tile.start < first]
+    return [slice(0, joined[-1].stop), *tiles[len(joined) :]] if joined else tiles
