@@ -7,6 +7,7 @@ import numpy as np
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block, row_blocks
 from course_lib.core.distances import squared_norms
+from course_lib.neighbors.buckets import places_in_runs, run_numbers
 from course_lib.neighbors.probing import smallest
 from course_lib.reduction import principal_components
 
@@ -70,7 +71,8 @@ class Estimates:
 
         def score(groups: slice) -> None:
             points = self.sketches.take(entries[buckets[groups]], axis=0)
-            xp.matmul(factors.take(seated[groups], axis=0), points.swapaxes(1, 2), scores[groups])
+            visitors = factors.take(seated[groups], axis=0)
+            xp.matmul(visitors, points.swapaxes(1, 2), out=scores[groups])
 
         width = 2 * (size + height) * queries.shape[1]
         for_each_block(score, row_blocks(len(buckets), width, queries), queries)
@@ -87,13 +89,11 @@ def _seat_by_bucket(probed: Array, n_buckets: int) -> tuple[Array, Array, int]:
     # Lower groups leave fewer seats empty, but fetch their bucket more often.
     height = math.ceil(len(wanted) / int(xp.count_nonzero(visits)) / 1.5)
     n_groups = (visits + height - 1) // height
-    empty = n_groups * height - visits
+    first_seats = height * (xp.cumsum(n_groups) - n_groups)
     order = xp.argsort(wanted)
-    seats = xp.empty(len(wanted), dtype=np.int64)
-    seats[order] = xp.arange(len(wanted)) + (xp.cumsum(empty) - empty)[wanted[order]]
-    ends = xp.cumsum(n_groups)
-    buckets = xp.searchsorted(ends, xp.arange(int(ends[-1])), side="right")
-    return seats.reshape(probed.shape), buckets, height
+    seats = first_seats[wanted]
+    seats[order] += places_in_runs(wanted[order], n_buckets)
+    return seats.reshape(probed.shape), run_numbers(n_groups), height
 
 
 def best_entries(scores: Array, probed: Array, entries: Array, count: int) -> Array:

@@ -10,9 +10,8 @@ from course_lib.core.distances import row_dots
 from course_lib.neighbors.exact import Neighbors, nearest_neighbors, without_self
 
 TRIAL_QUERIES = 400
-# Luck moves the recall of the trial, and that of the queries that come later. We want a batch of
-# this many to reach the target with this many standard errors to spare.
-USUAL_BATCH = 200
+# Luck moves the recall of the trial, and that of the queries that come later. We want a batch
+# half the size of the trial to reach the target with this many standard errors to spare.
 SAFETY_MARGIN = 3.0
 # Exact search may copy the points that it is given, so we give it this many numbers at a time.
 NUMBERS_IN_A_PART = 2**22
@@ -51,7 +50,7 @@ class Trial:
         distances, indices = (xp.concatenate(parts, axis=1) for parts in zip(*found, strict=True))
         nearest = xp.arange(len(Q))[:, None], xp.argsort(distances, axis=1, kind="stable")
         merged = without_self(Neighbors(distances[nearest], indices[nearest]), self.rows)
-        return merged.indices[:, :k]
+        return merged.indices[:, :k].copy()
 
 
 def candidates_needed(lists: Array, true: Array, target_recall: float) -> int | None:
@@ -63,6 +62,6 @@ def candidates_needed(lists: Array, true: Array, target_recall: float) -> int | 
     offsets = (max(int(lists.max()), int(true.max())) + 1) * xp.arange(m)[:, None]
     is_true = xp.isin(lists + offsets, true + offsets)
     recalls = xp.cumsum(is_true, axis=1) / k
-    errors = recalls.std(axis=0) * math.sqrt(1 / m + 1 / USUAL_BATCH)
+    errors = recalls.std(axis=0) * math.sqrt(1 / m + 2 / m)
     (enough,) = xp.nonzero(recalls.mean(axis=0) - SAFETY_MARGIN * errors >= target_recall)
     return int(enough[0]) + 1 if len(enough) > 0 else None

@@ -14,7 +14,7 @@ from course_lib.neighbors import (
     amplified_probability,
     lsh_parameters,
 )
-from course_lib.neighbors.buckets import repeat
+from course_lib.neighbors.buckets import run_numbers
 
 P1, P2 = PStable(1, 4).sensitivity(radius=1, c=2)
 
@@ -47,10 +47,9 @@ def test_the_s_curve(backend):
     assert_allclose(backend.host(curve), [0, 23e-28, 0.648088, 1], rtol=1e-6)
 
 
-@given(st.lists(st.tuples(st.integers(-9, 9), st.integers(0, 3))))
-def test_repeat_is_numpys(pairs):
-    values, counts = np.array(pairs, dtype=int).reshape(-1, 2).T
-    assert_array_equal(repeat(values, counts), np.repeat(values, counts))
+@given(st.lists(st.integers(0, 3), min_size=1))
+def test_run_numbers_repeat_as_numpy_does(sizes):
+    assert_array_equal(run_numbers(np.array(sizes)), np.repeat(range(len(sizes)), sizes))
 
 
 def query_by_loop(tables, X, hashes, query, query_hashes):

@@ -17,9 +17,9 @@ def test_twins_count_once_and_parts_merge_to_the_true_lists(backend, small_block
 
 def test_a_recall_that_varies_needs_a_margin(backend):
     # After 1, 2 and 3 entries the mean recall is 0.5, 0.75 and 1. At 2, its standard error is
-    # 0.25 * sqrt(1/200 + 1/200) = 0.025.
-    lists = backend.array([[1, 2, 9], [1, 9, 2]] * 100, int)
-    true = backend.array([[2, 1]] * 200, int)
+    # 0.25 * sqrt(1/300 + 1/150) = 0.025.
+    lists = backend.array([[1, 2, 9], [1, 9, 2]] * 150, int)
+    true = backend.array([[2, 1]] * 300, int)
     needed = [candidates_needed(lists, true, target) for target in (0.5, 0.67, 0.68)]
     assert needed == [1, 2, 3]
     assert candidates_needed(lists[:, :2], true, 0.68) is None
