@@ -9,7 +9,7 @@ splits into a Laplacian trace and a repulsion (`trace_and_repulsion`). Its minim
 eigenvectors in general, but those of `spectral_contrastive_loss` are.
 
 SimCLR minimises NT-Xent over the weights of a network (`train_simclr`). The network and its
-back-propagation are written out in ``layers`` and ``networks``, with no framework.
+back-propagation are written out in ``layers``, ``convolution`` and ``networks``, with no framework.
 """
 
 from course_lib.contrastive.augmentations import augment_images, augment_rows

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from course_lib.contrastive.sharing import even_blocks
 from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.blocks import for_each_block, row_blocks
+from course_lib.core.blocks import for_each_block
 from course_lib.core.validation import Seed, as_floats, as_generator, as_points, check_choice
 
 IMAGE_AUGMENTATIONS = ("crop", "flip", "jitter")
@@ -102,16 +103,14 @@ def image_views(images: Array, names: Sequence[str], rng: np.random.Generator) -
     def fill(rows: slice) -> None:
         # With the channels first, each channel is a matrix.
         planes, u = images[rows].transpose(0, 3, 1, 2), draws[rows]
-        if "crop" in names:
-            planes = _crop(planes, *u[:, :4].T)
-        if "flip" in names:
-            planes = _flip(planes, u[:, 4])
+        if "crop" in names or "flip" in names:
+            planes = _crop_and_flip(planes, names, *u[:, :5].T)
         if "jitter" in names:
             planes = _jitter(planes, u[:, 5 : 5 + channels], u[:, 5 + channels :])
         # Rounding in the crop can pass 1 too.
-        views[rows] = namespace(planes).minimum(planes, 1).transpose(0, 2, 3, 1)
+        planes.clip(0, 1, out=views[rows].transpose(0, 3, 1, 2))
 
-    for_each_block(fill, row_blocks(n, 4 * max(height, width) ** 2 * channels, images), images)
+    for_each_block(fill, even_blocks(n, 2 * max(height, width) ** 2 * channels, images), images)
     return views
 
 
@@ -124,33 +123,54 @@ def row_views(X: Array, names: Sequence[str], rng: np.random.Generator) -> Array
     return views
 
 
-def _crop(planes: Array, zoom: Array, stretch: Array, down: Array, across: Array) -> Array:
+def _crop_and_flip(
+    planes: Array,
+    names: Sequence[str],
+    zoom: Array,
+    stretch: Array,
+    down: Array,
+    across: Array,
+    coin: Array,
+) -> Array:
     """Bilinear resampling acts on rows and on columns separately: it is two matrix products."""
-    side = SMALLEST_CROP + (1 - SMALLEST_CROP) * (zoom + 1) / 2
-    ratio = namespace(planes).exp(math.log(MOST_STRETCH) * stretch)
-    rows = _resampler(planes.shape[2], side * ratio, down)
-    columns = _resampler(planes.shape[3], side / ratio, across)
-    return rows[:, None] @ planes @ columns[:, None].transpose(0, 1, 3, 2)
+    xp = namespace(planes)
+    if "crop" in names:
+        side = SMALLEST_CROP + (1 - SMALLEST_CROP) * (zoom + 1) / 2
+        ratio = xp.exp(math.log(MOST_STRETCH) * stretch)
+        height, width = side * ratio, side / ratio
+    else:
+        height = width = xp.ones_like(zoom)
+        down = across = xp.zeros_like(zoom)
+    if "flip" in names:
+        width = xp.copysign(width, coin)
+    rows = _resampler(planes.shape[2], height, down)
+    return rows.swapaxes(2, 3) @ planes @ _resampler(planes.shape[3], width, across)
 
 
 def _resampler(length: int, share: Array, place: Array) -> Array:
     """For each image, the matrix that stretches `share` of a line of pixels to its full length.
 
+    The shape is (n, 1, old pixels, new pixels). A negative `share` reads the line backwards.
     `place` slides the window from one end (-1) to the other (1). Past the end, the last pixel
     is repeated, which suits a background of any colour.
     """
     xp = namespace(share)
     pixels, middle = xp.arange(length, dtype=share.dtype), (length - 1) / 2
-    centers = middle + place * length * (xp.abs(1 - share) / 2 + CROP_OVERHANG)
-    sources = xp.clip(centers[:, None] + share[:, None] * (pixels - middle), 0, length - 1)
-    # A new pixel mixes the two old ones beside its source, the nearer counting for more.
-    return xp.maximum(1 - xp.abs(sources[:, :, None] - pixels), 0)
-
-
-def _flip(planes: Array, coin: Array) -> Array:
-    return namespace(planes).where(coin[:, None, None, None] < 0, planes[..., ::-1], planes)
+    centers = middle + place * length * (abs(1 - abs(share)) / 2 + CROP_OVERHANG)
+    sources = (centers[:, None] + share[:, None] * (pixels - middle)).clip(0, length - 1)
+    # A new pixel mixes the two old ones beside its source, the nearer counting for more. The old
+    # pixels come first in memory, so that NumPy's inner loop is long.
+    weights = sources - pixels[:, None, None]
+    xp.subtract(1, xp.abs(weights, out=weights), out=weights)
+    return weights.clip(0, 1, out=weights).swapaxes(0, 1)[:, None]
 
 
 def _jitter(planes: Array, gamma: Array, gain: Array) -> Array:
-    powers = namespace(planes).exp(math.log(LARGEST_GAMMA) * gamma)
-    return planes ** powers[:, :, None, None] * (1 + MOST_GAIN * gain)[:, :, None, None]
+    """A gain times a power, taken as ``exp(power * log(x))``: ``x ** power`` is slow at zero."""
+    xp = namespace(planes)
+    with np.errstate(divide="ignore"):
+        result = xp.log(planes)
+    result *= xp.exp(math.log(LARGEST_GAMMA) * gamma)[:, :, None, None]
+    xp.exp(result, out=result)
+    result *= (1 + MOST_GAIN * gain)[:, :, None, None]
+    return result

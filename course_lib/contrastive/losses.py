@@ -5,12 +5,15 @@ With the Gaussian kernel, point i picks j with the chance :math:`q_{ij}` of `nei
 vectors :math:`-\|u-v\|^2/2 = u^\top v - 1`, so on the sphere the two are one loss.
 """
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from course_lib.contrastive.sharing import even_blocks
 from course_lib.core.backend import Array, namespace, to_backend, to_host
-from course_lib.core.blocks import row_blocks
+from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import column_means, row_dots, squared_norms
 from course_lib.core.softmax import neighbor_softmax, row_softmax, spring_gradient
 from course_lib.core.validation import as_floats, as_points, check_number, require_same_device
@@ -116,16 +119,20 @@ def nt_xent_by_row(Z: Array, positives: Array, tau: float) -> tuple[Array, Array
     xp, n = namespace(Z), len(Z)
     U, lengths = unit_rows(Z)
     scaled = U / tau
-    losses, d_U = -row_dots(scaled, U[positives]), xp.zeros_like(Z)
-    for rows in row_blocks(n, n, Z, min_rows=128):
+    losses = -row_dots(scaled, U[positives])
+
+    def gradient_from(rows: slice) -> Array:
         logits = scaled[rows] @ U.T
         xp.fill_diagonal(logits[:, rows], -np.inf)
         surplus, log_normalizers = row_softmax(logits)
         # A mask, because indexing by pairs takes a GPU several calls.
         surplus -= positives[rows, None] == xp.arange(n)
         losses[rows] += log_normalizers
+        d_U = surplus.T @ scaled[rows]
         d_U[rows] += surplus @ scaled
-        d_U += surplus.T @ scaled[rows]
+        return d_U
+
+    d_U = reduce(add, map_blocks(gradient_from, even_blocks(n, n, Z, min_rows=128), Z))
     # Stretching z changes nothing, so only the part of the gradient across u gets back to z.
     return losses, (d_U - row_dots(d_U, U)[:, None] * U) / (n * lengths)
 

@@ -10,18 +10,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from course_lib.contrastive.layers import (
-    Convolution,
-    Dense,
-    Pass,
-    Unflatten,
-    batch_norm,
-    batch_statistics,
-    flatten,
-    relu,
-)
-from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.blocks import for_each_block, row_blocks
+from course_lib.contrastive.convolution import Convolution, Unflatten, flatten
+from course_lib.contrastive.layers import Dense, Pass, batch_norm, batch_statistics, relu
+from course_lib.contrastive.sharing import even_blocks
+from course_lib.core.backend import Array, namespace, on_gpu, to_backend
+from course_lib.core.blocks import for_each_block
 from course_lib.core.validation import Seed, as_generator, check_count
 
 PATCH_SIZE = 3
@@ -43,7 +36,7 @@ class Network:
     layers : list of callables
     n_outputs : int
     numbers_per_row : int
-        About the size of the largest array made from one row. It sets the size of a block.
+        About how many numbers a layer makes from one row. It sets the size of a block.
     """
 
     layers: list[Callable[[Array], Pass]]
@@ -96,7 +89,8 @@ class Network:
 
     def blocks(self, X: Array) -> list[slice]:
         """Blocks of the rows of `X` that suit its device."""
-        return row_blocks(len(X), self.numbers_per_row, X)
+        # A CPU copies few patches, and spends hundreds of calls on a block however small it is.
+        return even_blocks(len(X), self.numbers_per_row // (1 if on_gpu(X) else 4), X)
 
     def __repr__(self) -> str:
         names = [getattr(layer, "__name__", type(layer).__name__) for layer in self.layers]
@@ -131,9 +125,7 @@ def conv_encoder(
         layers += [Convolution(*_start(patch, channels, rng, like), PATCH_SIZE, stride), relu]
         height, width = math.ceil(height / stride), math.ceil(width / stride)
         depth, largest = depth + 1, max(largest, height * width * max(patch, channels))
-    n_outputs = height * width * channels
-    # A power of two cuts the usual batches into equal blocks, so that no core waits for another.
-    return Network([*layers, flatten], n_outputs, 2 ** math.ceil(math.log2(largest)))
+    return Network([*layers, flatten], height * width * channels, largest)
 
 
 def mlp_encoder(n_features: int, random_state: Seed = None, *, like: Array = None) -> Network:
@@ -142,7 +134,6 @@ def mlp_encoder(n_features: int, random_state: Seed = None, *, like: Array = Non
     layers: list[Callable[[Array], Pass]] = []
     for n_inputs, n_outputs in pairwise(widths):
         layers += [Dense(*_start(n_inputs, n_outputs, rng, like)), relu]
-    # Each block yields a gradient as large as the weights, so the usual batch is only cut in two.
     return Network(layers, widths[-1], 4 * max(MLP_WIDTHS))
 
 

@@ -1,16 +1,19 @@
 """SimCLR's training loop: two views of each example, NT-Xent between them, a step of Adam."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import reduce
 from itertools import islice
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from course_lib.contrastive.layers import Dense
+from course_lib.contrastive.layers import Dense, batch_norm
 from course_lib.contrastive.losses import nt_xent_by_row, other_views
 from course_lib.contrastive.networks import Network
 from course_lib.core.backend import Array, namespace, to_backend, to_host
-from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.blocks import map_blocks, own_threads, row_blocks
 from course_lib.core.optimizers import Adam
 from course_lib.core.progress import progress
 from course_lib.core.validation import (
@@ -28,6 +31,7 @@ MakeViews = Callable[[Array, np.random.Generator], Array]
 WARM_UP_SHARE = 0.05
 
 
+@own_threads()
 def train_simclr(
     encoder: Network,
     head: Network,
@@ -45,7 +49,7 @@ def train_simclr(
     Parameters
     ----------
     encoder, head : Network
-        On the device of `X`. The encoder must treat each row by itself.
+        On the device of `X`.
     X : array of shape (n, d)
     make_views : callable
         Maps some rows of `X` and a host generator to one random view of each, as rows.
@@ -76,11 +80,8 @@ def train_simclr(
     positives = to_backend(other_views(2 * batch_size), X)
     batches = _batches_of_views(X, make_views, n_steps, batch_size, as_generator(random_state))
     losses = xp.empty(n_steps)
-    ready = list(islice(batches, 1))
     for step in progress(range(n_steps), "Training SimCLR"):
-        losses[step], gradients = simclr_gradients(
-            encoder, head, ready.pop(), positives, tau, lambda: ready.extend(islice(batches, 1))
-        )
+        losses[step], gradients = simclr_gradients(encoder, head, next(batches), positives, tau)
         share = min((step + 1) / (WARM_UP_SHARE * n_steps), 1 - step / n_steps)
         adam.step([xp.concatenate([g.ravel() for g in gradients])], share * learning_rate)
     if not bool(xp.isfinite(adam.parameters[0]).all()):
@@ -89,33 +90,25 @@ def train_simclr(
 
 
 def simclr_gradients(
-    encoder: Network,
-    head: Network,
-    views: Array,
-    positives: Array,
-    tau: float,
-    meanwhile: Callable[[], Any] = lambda: None,
+    encoder: Network, head: Network, views: Array, positives: Array, tau: float
 ) -> tuple[Array, list[Array]]:
     """NT-Xent of ``head(encoder(views))``, and its gradient in each parameter, the encoder's first.
 
-    The encoder treats each row by itself, so it runs on blocks that fit in the cache, one to a
-    core, and their gradients add up. The head and the loss need the whole batch and get one core,
-    which leaves another for `meanwhile`: training makes its next views there.
+    Up to batch normalisation, the layers treat each row by itself, so they run on blocks, one to
+    a core, and the blocks' gradients add up. The layers from there on need the whole batch.
     """
+    layers = encoder.layers + head.layers
+    cut = layers.index(batch_norm) if batch_norm in layers else len(layers)
+    lower, upper = replace(encoder, layers=layers[:cut]), replace(head, layers=layers[cut:])
     blocks = encoder.blocks(views)
-    passes = list(map_blocks(lambda rows: encoder.forward(views[rows], False), blocks, views))
-    features, ways_back = zip(*passes, strict=True)
-
-    def through_head() -> tuple[Array, Array, list[Array]]:
-        Z, back_through_head = head.forward(namespace(views).concatenate(features))
-        losses, d_Z = nt_xent_by_row(Z, positives, tau)
-        return losses, *back_through_head(d_Z)
-
-    done, _ = map_blocks(lambda task: task(), [through_head, meanwhile], views)
-    losses, d_features, head_gradients = done
-    parts = map_blocks(lambda b: ways_back[b](d_features[blocks[b]])[1], range(len(blocks)), views)
-    encoder_gradients = [sum(others, first) for first, *others in zip(*list(parts), strict=True)]
-    return losses.mean(), encoder_gradients + head_gradients
+    passes = list(map_blocks(lambda rows: lower.forward(views[rows], False), blocks, views))
+    outputs, ways_back = zip(*passes, strict=True)
+    Z, back_through_upper = upper.forward(namespace(views).concatenate(outputs))
+    losses, d_Z = nt_xent_by_row(Z, positives, tau)
+    d_outputs, upper_gradients = back_through_upper(d_Z)
+    parts = map_blocks(lambda b: ways_back[b](d_outputs[blocks[b]])[1], range(len(blocks)), views)
+    lower_gradients = [reduce(add, gradients) for gradients in zip(*parts, strict=True)]
+    return losses.mean(), lower_gradients + upper_gradients
 
 
 def _batches_of_views(

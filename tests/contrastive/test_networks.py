@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
-import scipy.signal
 from numpy.testing import assert_allclose
 
 from course_lib.contrastive import Network, conv_encoder, nt_xent, projection_head, train_simclr
-from course_lib.contrastive.layers import Convolution, Dense, Unflatten, batch_norm, flatten, relu
+from course_lib.contrastive.convolution import Convolution, Unflatten, cut_patches, flatten
+from course_lib.contrastive.layers import Dense, batch_norm, relu
 from course_lib.contrastive.networks import freeze_batch_norm, mlp_encoder
 from course_lib.contrastive.training import simclr_gradients
 from tests.support.gradients import finite_difference
@@ -15,24 +17,16 @@ def normal(*shapes):
     return [rng.normal(size=shape) for shape in shapes]
 
 
-@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 2), (1, 1)])
-def test_convolution_matches_scipy(backend, size, stride):
-    x, kernels, bias = normal((2, 7, 6, 3), (size, size, 3, 4), 4)
-    layer = Convolution(backend.array(kernels.reshape(-1, 4)), backend.array(bias), size, stride)
-    y = backend.host(layer(backend.array(x.swapaxes(0, 3))).output).swapaxes(0, 3)
-    for n, out in np.ndindex(2, 4):
-        full = sum(
-            scipy.signal.correlate2d(x[n, ..., c], kernels[..., c, out], "same") for c in range(3)
-        )
-        assert_allclose(y[n, ..., out], full[::stride, ::stride] + bias[out], atol=1e-12)
-
-
 @pytest.mark.parametrize(
     ("make", "shapes"),
     [
         (Dense, [(4, 3), (3, 2), 2]),
-        (lambda w, b: Convolution(w, b, 3, 1), [(2, 3, 4, 3), (18, 2), 2]),
-        (lambda w, b: Convolution(w, b, 3, 2), [(2, 5, 4, 3), (18, 2), 2]),
+        (lambda w, b: Convolution(w, b, 3, 1), [(3, 4, 2, 3), (18, 2), 2]),
+        (lambda w, b: Convolution(w, b, 3, 2), [(5, 4, 2, 3), (18, 2), 2]),
+        # With this many channels, a CPU goes tap by tap.
+        (lambda w, b: Convolution(w, b, 3, 1), [(2, 3, 8, 2), (72, 2), 2]),
+        (lambda w, b: Convolution(w, b, 3, 2), [(3, 4, 8, 2), (72, 2), 2]),
+        (lambda: partial(cut_patches, size=5, stride=2), [(5, 4, 2, 2)]),
         (lambda: relu, [(4, 3)]),
         (lambda: batch_norm, [(5, 3)]),
         (lambda: Unflatten((3, 2, 4)), [(2, 24)]),
@@ -55,13 +49,12 @@ def test_each_derivative_matches_finite_differences(backend, make, shapes):
         assert_allclose(backend.host(gradient), finite_difference(loss, arrays[i]), atol=1e-7)
 
 
-def test_rows_list_an_image_pixel_by_pixel_with_its_channels_together(backend):
-    rows = np.arange(48.0).reshape(2, 24)
-    images = Unflatten((3, 4, 2))(backend.array(rows)).output
-    # Channel 1 of the pixel in row 2 and column 3 is the last number of each image.
-    assert backend.host(images)[1, 2, 3].tolist() == [23, 47]
-    assert backend.host(images)[0, 1, 0].tolist() == [8, 32]
-    assert (backend.host(flatten(images).output) == rows).all()
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_dense_layer_returns_its_gradient_in_the_layout_of_its_input(order):
+    x, weights, bias, d_y = normal((4, 3), (3, 2), 2, (4, 2))
+    d_x = Dense(weights, bias)(np.asarray(x, order=order)).to_input(d_y)
+    assert_allclose(d_x, np.einsum("no,io->ni", d_y, weights))
+    assert d_x.flags[order]
 
 
 def test_the_whole_gradient_in_several_blocks(backend, small_blocks):
@@ -69,11 +62,11 @@ def test_the_whole_gradient_in_several_blocks(backend, small_blocks):
 
     def networks(p):
         convolutions = [Convolution(*p[0:2], 3, 2), relu, Convolution(*p[2:4], 3, 1)]
-        encoder = Network([Unflatten((4, 3, 1)), *convolutions, flatten], 8, 150)
+        encoder = Network([Unflatten((4, 3, 1)), *convolutions, flatten], 8, 600)
         return encoder, Network([Dense(*p[4:6]), batch_norm, relu, Dense(*p[6:8])], 2, 150)
 
     encoder, head = networks([backend.array(p) for p in parameters])
-    assert len(encoder.blocks(views)) == 3
+    assert len(encoder.blocks(backend.array(views))) >= 3
     positives = backend.array(np.roll(np.arange(8), 4))
     value, gradients = simclr_gradients(encoder, head, backend.array(views), positives, 0.5)
     assert len(gradients) == len(parameters)

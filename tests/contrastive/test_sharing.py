@@ -1,0 +1,23 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from course_lib.contrastive.sharing import even_blocks
+from course_lib.core.blocks import row_blocks
+
+ON_CPU = np.empty(0)
+
+
+@given(st.integers(1, 3000), st.integers(1, 2**20))
+def test_blocks_cover_each_row_once_and_are_no_larger_than_usual(n, width):
+    blocks = [range(n)[block] for block in even_blocks(n, width, ON_CPU)]
+    assert [row for block in blocks for row in block] == list(range(n))
+    sizes = [len(block) for block in blocks]
+    assert max(sizes) - 1 <= min(sizes) > 0
+    assert max(sizes) <= row_blocks(n, width, ON_CPU)[0].stop
+
+
+def test_only_enough_work_on_a_cpu_is_cut_in_two(strict_backend):
+    assert even_blocks(512, 512, ON_CPU) == [slice(0, 256), slice(256, 512)]
+    assert even_blocks(16, 16, ON_CPU) == [slice(0, 16)]
+    assert even_blocks(512, 512, strict_backend.array(ON_CPU)) == [slice(0, 512)]
