@@ -93,6 +93,12 @@ def test_scipy_earns_the_same_in_the_page_as_in_the_grader(page, tmp_path):
     assert page.score() == graded(page.download(tmp_path)) == 8
 
 
+def test_a_constant_that_is_set_again_lower_down_earns_the_same_in_both(page, tmp_path):
+    page.write("pca", "POWER = 1")
+    assert "passed" in page.check("covariance", f"POWER = 2\n{RIGHT} ** POWER")
+    assert page.score() == graded(page.download(tmp_path)) == 8
+
+
 def test_printing_stays_text_and_code_that_python_cannot_interrupt_is_stopped(page):
     markup = "<img src=x onerror=alert(1)> $x$"
     code = RIGHT.replace("    return", f"    print('in', {markup!r})\n    return")

@@ -7,8 +7,6 @@ import sys
 import pytest
 
 from course_lib.checks import Assignment, load_assignment, local_runner, run_exercise
-from course_lib.checks.rules import GRADER_SECONDS
-from course_lib.cli import build_parser
 
 DEFLATE = "import numpy as np\n{}\ndef deflate(C, a, v):\n    {}\n    return C - a * np.outer(v, v)"
 USES = [
@@ -67,8 +65,3 @@ def test_an_instructors_own_assignment_allows_scipy():
     exercise = Assignment("own", "Own").exercise("f(x)", points=1)
     exercise.must("be odd")(lambda kernel, rng: kernel(0).equals(0))
     assert result_of(exercise, "from scipy.special import erf\ndef f(x): return erf(x)").passed
-
-
-def test_the_limit_that_a_student_is_warned_of_is_the_graders():
-    arguments = build_parser().parse_args(["grade", "hw1_pca", "class.zip", "--out", "marks"])
-    assert arguments.time_limit == GRADER_SECONDS

@@ -13,13 +13,13 @@ import linecache
 import signal
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from html import escape
 from types import ModuleType
 from typing import Any, NoReturn, cast
 
-from course_lib.checks import PRACTICE_SEED, Assignment, local_runner, render_html, run_exercise
+from course_lib.checks import PRACTICE_SEED, Assignment, local_runner, render_html
 from course_lib.checks.rules import beyond_numpy, too_slow
 from course_lib.grading.cells import Cell, read_cells
 from course_lib.grading.program import Program
@@ -35,8 +35,8 @@ IMPORTERS = list(sys.meta_path)
 class InProcess:
     """Stands in for the grader's sandbox and its child, and answers the same requests."""
 
-    def __init__(self, lacking: Iterable[str] = ()) -> None:
-        self.lacking = lacking  # packages that the code would use, if a browser had them
+    def __init__(self) -> None:
+        self.lacking: set[str] = set()  # packages that the code would use, if a browser had them
         self.namespace: dict[str, Any] = {}
         self.printed: dict[str, str] = {}  # by the first call of each function that printed
         self.printed_until_stopped = io.StringIO()
@@ -54,8 +54,10 @@ class InProcess:
                 surroundings.arrange(helpers, CLOCK)
                 sys.modules["submission"] = ModuleType("submission")
                 self.namespace = vars(sys.modules["submission"])
+                self.lacking.clear()
                 CLOCK.restart()
             case "run", statement:
+                self.lacking |= beyond_numpy(imports(statement[2]))
                 with timed():
                     return surroundings.run_statement(self.namespace, *statement)
             case "ready", _:
@@ -67,6 +69,18 @@ class InProcess:
                 outcome.called += self.lacking
                 return vars(outcome)
         return ""
+
+
+def imports(source: str) -> Iterator[str]:
+    """The modules that a top-level statement imports. Those of a function show when it runs."""
+    tree = ast.parse(source)
+    if isinstance(tree.body[0], ast.FunctionDef | ast.ClassDef):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.names[0].name != "*":  # every plan has those
+            yield node.module or ""
 
 
 def interrupt(where: str) -> NoReturn:
@@ -114,28 +128,19 @@ def digests(assignment: Assignment, notebook: str) -> dict[str, str]:
     program, _ = read_program(notebook)
     found = {}
     for exercise in assignment.exercises:
-        sources = [statement.source for statement in program.needed_for([exercise.name])]
+        sources = [
+            [statement.source for statement in plan] for plan in program.plans(exercise.name)
+        ]
         found[exercise.name] = hashlib.sha256(ascii(sources).encode()).hexdigest()[:16]
     return found
-
-
-def imports(program: Program, name: str) -> Iterator[str]:
-    """The modules that are imported, outside any function, for the sake of one exercise."""
-    for statement in program.needed_for([name]):
-        if statement.node and statement.kind in ("import", "branch") and "*" not in statement.binds:
-            for node in ast.walk(statement.node):
-                if isinstance(node, ast.Import):
-                    yield from (alias.name for alias in node.names)
-                elif isinstance(node, ast.ImportFrom):
-                    yield node.module or ""
 
 
 def check(assignment: Assignment, notebook: str, name: str) -> dict[str, Any]:
     """The score of one exercise, and its feedback as HTML."""
     program, owners = read_program(notebook)
-    sandbox, started = InProcess(beyond_numpy(imports(program, name))), time.monotonic()
+    sandbox, started = InProcess(), time.monotonic()
     with ChildRunner(cast(Sandbox, sandbox), program, {}) as runner:
-        result = run_exercise(assignment[name], runner, PRACTICE_SEED)
+        result = runner.result(assignment[name], PRACTICE_SEED)
     if result.passed:
         result.message = too_slow(time.monotonic() - started)
     notes = [f"{s.cell.name}, line {s.line}: {error}" for s, error in runner.failures.items()]
