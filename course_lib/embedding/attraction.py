@@ -77,8 +77,7 @@ def attraction(edges: Edges, planes: Array) -> Array:
     spread = 1
     for plane, offset in zip(planes, offsets, strict=True):
         offset -= plane.take(edges.heads)
-        spread += xp.square(offset.real)
-        spread += xp.square(offset.imag)
+        spread += xp.abs(offset) ** 2
     stiffness = edges.weights / spread
     pulls = xp.zeros_like(planes)
     for pull, offset in zip(pulls, offsets, strict=True):

@@ -16,6 +16,8 @@ from course_lib.embedding.plane import from_planes, to_planes
 from course_lib.embedding.repulsion import STEPS_PER_SLOW_SUM, CheapestRepulsion
 
 MAX_POINTS_WITHOUT_GRID = 30_000
+# Up to this size, a few passes over all pairs take less time than following the edges.
+MAX_POINTS_FOR_DENSE = 500
 # Below this size, most steps sum all pairs, and cost little.
 MIN_POINTS_FOR_ROUGH = 1000
 ROUGH_SPACING = 0.5
@@ -28,21 +30,21 @@ class DenseForces:
 
     offers_rough = False
 
-    def __init__(self, P: Array, start: Array, variant: str) -> None:
+    def __init__(self, P: Array, start: Array, variant: str, dtype: Any) -> None:
         require_all_pairs(start)
-        self.P = P.toarray() if is_sparse(P) else P
-        self.variant, self.dtype = variant, start.dtype
-        self.masses = (self.P.sum(axis=0) + self.P.sum(axis=1)) / 2
+        self.P, self.variant, self.dtype = P, variant, dtype
+        self.dense = (P.toarray() if is_sparse(P) else P).astype(self.dtype, copy=False)
+        self.masses = (self.dense.sum(axis=0) + self.dense.sum(axis=1)) / 2
 
     def gradient(self, Z: Array, exaggeration: float, rough: bool = False) -> Array:
-        return dense_gradient(self.P * exaggeration, Z, self.variant)
+        return dense_gradient(self.dense, Z, self.variant, exaggeration)
 
     def loss(self, Z: Array) -> float:
         return divergence(self.P, Z, self.variant)
 
 
 class SparseForces:
-    """t-SNE with a sparse P, in O(n) memory. float32 is ample for a picture, and twice as fast.
+    """t-SNE with a sparse P, in O(n) memory and in float32.
 
     A large map also offers a `rough` gradient, at about half the cost. Its grid is coarser. And
     its weak edges are springs so soft that one step hardly changes their pull, so it keeps that
@@ -78,6 +80,19 @@ class SparseForces:
         # A new sum, with nothing kept from earlier steps.
         normalizer = CheapestRepulsion()(Z.astype(np.float64)).normalizer
         return divergence(self.P, Z, "tsne", normalizer)
+
+
+Forces = DenseForces | SparseForces
+
+
+def forces_for(P: Array, start: Array, variant: str) -> Forces:
+    """The quickest forces for this problem."""
+    if variant != "tsne" or not is_sparse(P):
+        return DenseForces(P, start, variant, start.dtype)
+    if len(start) <= MAX_POINTS_FOR_DENSE:
+        # float32 is ample for a picture, and twice as fast.
+        return DenseForces(P, start, variant, np.float32)
+    return SparseForces(P, start)
 
 
 def require_drawable(n: int, n_components: int) -> None:

@@ -96,7 +96,8 @@ class Grid:
         index = cells[0] * nodes + cells[1] + self.stencil
         weights = (splines[:, None, 0] * splines[None, :, 1]).reshape(9, -1)
 
-        density = xp.zeros(nodes * nodes, dtype=Z.dtype)
+        # An unpickled array's dtype would send NumPy's add.at down its slow path, so not Z's.
+        density = xp.zeros(nodes * nodes, dtype=weights.dtype)
         add_at(density, index.ravel(), weights.ravel())
         spectrum = self._transform(density.reshape(nodes, nodes))
         field = xp.empty((nodes, nodes), dtype=z.dtype)

@@ -1,5 +1,7 @@
 """The output side: the map's probabilities Q, the loss KL(P || Q), and its gradient."""
 
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -52,11 +54,12 @@ def _q_and_stiffness(Z: Array, variant: str) -> tuple[Array, Array]:
     """Q, and how fast the kernel's logarithm falls as the squared distance grows."""
     xp = namespace(Z)
     # A map has few columns, so plain subtraction is as quick as a matrix product.
-    D: Array = sum(xp.square(z[:, None] - z) for z in xp.ascontiguousarray(Z.T))
+    D = reduce(iadd, (xp.square(z[:, None] - z) for z in xp.ascontiguousarray(Z.T)))
     if variant == "tsne":
-        u = 1 / (1 + D)
+        D += 1
+        u = xp.divide(1, D, out=D)
         xp.fill_diagonal(u, 0)
-        return u / u.sum(), u
+        return u * (1 / u.sum()), u
     Q, log_row_sums = row_softmax(-D, excluded=xp.arange(len(Z)))
     if variant == "symmetric_sne":
         # Picking a pair is picking a row, in proportion to its sum, and then a column in it.
@@ -64,10 +67,12 @@ def _q_and_stiffness(Z: Array, variant: str) -> tuple[Array, Array]:
     return Q, 1
 
 
-def dense_gradient(P: Array, Z: Array, variant: str) -> Array:
+def dense_gradient(P: Array, Z: Array, variant: str, exaggeration: float = 1.0) -> Array:
     """The gradient for a dense P, unchecked: each pair is a spring of stiffness (p - q) u."""
     Q, u = _q_and_stiffness(Z, variant)
-    return spring_gradient((P - Q) * u, Z - column_means(Z))
+    springs = (P if exaggeration == 1 else exaggeration * P) - Q
+    springs *= u
+    return spring_gradient(springs, Z - column_means(Z))
 
 
 def kl_and_gradient(P: Any, Z: Any, variant: str = "tsne") -> tuple[float, Array]:

@@ -23,9 +23,9 @@ class TSNE(Transformer):
     perplexity : float
         About how many neighbours each point has: from 1 to n - 1.
     early_exaggeration : float
-        Multiplies the attraction for the first 60 steps.
+        Multiplies the attraction for 60 steps, and then fades to 1 over 60 more.
     max_iter : int, optional
-        The number of steps: by default 400, rising to 1,000 for small maps, where they are cheap.
+        The number of steps: by default 250, rising to 500 for small maps, where they are cheap.
         Their size adapts, so there is no learning rate to choose.
     init : {"pca", "random"} or array of shape (n, n_components)
     method : {"auto", "exact"}

@@ -7,8 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 
+from course_lib.datasets import load_digits
 from course_lib.embedding import (
     conditional_affinities,
+    descent,
     embed,
     forces,
     initial_map,
@@ -26,6 +28,7 @@ def cube(n, d, seed=0):
 
 @pytest.fixture
 def always_grid(monkeypatch):
+    monkeypatch.setattr(forces, "MAX_POINTS_FOR_DENSE", 0)
     for cost in ("PAIRS_PER_NODE", "PAIRS_PER_POINT", "FREE_PAIRS_ON_GPU"):
         monkeypatch.setattr(repulsion, cost, 0)
 
@@ -48,7 +51,7 @@ def test_every_variant_comes_to_rest_at_a_minimum(backend, variant, d):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("d", "gaussian", "student"), [(2, 0.94, 0.88), (5, 0.33, 0.60), (10, 0.19, 0.44)]
+    ("d", "gaussian", "student"), [(2, 0.94, 0.88), (5, 0.33, 0.60), (10, 0.19, 0.46)]
 )
 def test_heavy_tails_win_only_where_there_is_crowding(d, gaussian, student):
     X = cube(300, d).astype(np.float32)
@@ -78,6 +81,58 @@ def test_rough_steps_draw_as_good_a_map_as_exact_ones(monkeypatch, d):
     monkeypatch.setattr(repulsion, "PAIRS_PER_POINT", np.inf)
     assert kl == pytest.approx(kl_divergence(P, Z), abs=1e-3)
     assert kl < 1.01 * embed(P, start).kl
+
+
+def test_small_maps_take_the_same_steps_through_all_pairs_as_along_edges(backend, monkeypatch):
+    X = backend.array(cube(60, 4))
+    P, start = joint_affinities(X, 5, sparse=True), initial_map(X, random_state=0)
+    dense = embed(P, start, max_iter=6)
+    monkeypatch.setattr(forces, "MAX_POINTS_FOR_DENSE", 0)
+    sparse = embed(P, start, max_iter=6)
+    assert dense.points.dtype == np.float64
+    assert_allclose(backend.host(dense.points), backend.host(sparse.points), atol=1e-5)
+    assert dense.kl == pytest.approx(sparse.kl)
+
+
+def test_the_push_returns_in_equal_increments():
+    push = 1 / np.array(descent._exaggerations(4, 300))
+    assert_allclose(push[[0, 60, 80, 100]], [0.25, 0.25, 0.5, 0.75])
+    assert (push[120:] == 1).all()
+    assert descent._exaggerations(4, 8) == pytest.approx([4, 4, 4, 1.6, 1, 1, 1, 1])
+    assert set(descent._exaggerations(1, 300)) == {1}
+
+
+@pytest.mark.parametrize("scale", [0.5, 30])
+def test_the_stretch_follows_the_slope_of_the_loss_in_the_scale(scale):
+    P, Z = joint_affinities(cube(40, 2), 5), scale * (cube(40, 2) - 0.5)
+    slope = (kl_divergence(P, 1.0001 * Z) - kl_divergence(P, 0.9999 * Z)) / 0.0002
+    stretch = descent._stretch(Z, kl_and_gradient(P, Z)[1], rate=0.01)
+    assert stretch == pytest.approx(-0.01 * descent.STRETCH_RATE * slope, rel=1e-4)
+
+
+def test_the_stretch_is_bounded_and_stops_at_the_edge_of_the_grid():
+    Z = np.array([[-1.0, 0], [1, 0]])
+    assert 0 < descent._stretch(Z, -1e6 * Z, 1) <= descent.MAX_STRETCH
+    assert descent._stretch(268 * Z, -Z, 1) == 0
+
+
+@pytest.mark.slow
+def test_fading_and_stretching_each_lower_the_loss(monkeypatch):
+    X = load_digits().data
+
+    def mean_loss(n, n_maps):
+        parts = [X[first::n_maps][:n] for first in range(n_maps)]
+        problems = [
+            (joint_affinities(x, sparse=True), initial_map(x, random_state=0)) for x in parts
+        ]
+        return np.mean([embed(*problem).kl for problem in problems])
+
+    small, large = mean_loss(200, 8), mean_loss(len(X), 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(descent, "_exaggerations", lambda first, n: [first] * 60 + [1] * (n - 60))
+        assert small < 0.99 * mean_loss(200, 8)
+    monkeypatch.setattr(descent, "MAX_STRETCH", 0)
+    assert large < 0.99 * mean_loss(len(X), 1)
 
 
 def test_a_run_on_the_grid_repeats_exactly(backend, always_grid):

@@ -10,9 +10,16 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from course_lib import TSNE
 from course_lib.datasets import load_digits
-from course_lib.embedding import joint_affinities, kl_divergence, neighbors_kept
+from course_lib.embedding import forces, joint_affinities, kl_divergence, neighbors_kept
 
 POINTS = np.random.default_rng(0).integers(0, 256, size=(40, 3))
+
+
+@pytest.fixture(params=["all pairs", "edges"])
+def either_forces(request, monkeypatch):
+    """Run a small map as it is, and again with the forces that a large one would get."""
+    if request.param == "edges":
+        monkeypatch.setattr(forces, "MAX_POINTS_FOR_DENSE", 0)
 
 
 @pytest.mark.slow
@@ -39,7 +46,7 @@ def digits_and_peer_map():
 
 
 @pytest.mark.slow
-def test_the_default_map_is_as_good_as_scikit_learns(backend, digits_and_peer_map):
+def test_the_default_map_is_as_good_as_scikit_learns(backend, either_forces, digits_and_peer_map):
     X, peer = digits_and_peer_map
     Z, P = backend.host(TSNE(random_state=0).fit_transform(backend.array(X))), joint_affinities(X)
     assert kl_divergence(P, Z) < 1.01 * kl_divergence(P, peer)
@@ -47,7 +54,7 @@ def test_the_default_map_is_as_good_as_scikit_learns(backend, digits_and_peer_ma
 
 
 @pytest.mark.parametrize(("method", "n_components"), [("auto", 1), ("auto", 4), ("exact", 2)])
-def test_fitted_attributes(backend, method, n_components):
+def test_fitted_attributes(backend, either_forces, method, n_components):
     X = backend.array(POINTS, np.float32)
     model = TSNE(n_components, perplexity=5, max_iter=20, method=method, snapshot_steps=[0, 20])
     Z = model.fit_transform(X)
@@ -76,7 +83,7 @@ def test_layout_changes_nothing_and_the_seed_does():
     [np.ones((40, 3)), np.repeat(POINTS[:2], 20, axis=0), POINTS[:, :1], POINTS[:2]],
     ids=["constant", "two distinct rows", "one column", "two points"],
 )
-def test_degenerate_data_gives_a_finite_map(X, method):
+def test_degenerate_data_gives_a_finite_map(either_forces, X, method):
     model = TSNE(perplexity=min(5, len(X) - 1), method=method, random_state=0)
     assert np.isfinite(model.fit_transform(X.astype(np.float32))).all()
     assert -1e-6 < model.kl_divergence_ < 2
@@ -84,7 +91,7 @@ def test_degenerate_data_gives_a_finite_map(X, method):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
-def test_distant_blobs_keep_their_insides_beside_an_outlier(scale):
+def test_distant_blobs_keep_their_insides_beside_an_outlier(either_forces, scale):
     X = np.random.default_rng(0).normal(size=(181, 2))
     X += 1000 * np.array([[0, 0], [1, 0], [0, 1], [90, 90]])[np.arange(181) // 60]
     Z = TSNE(perplexity=15, random_state=0).fit_transform((scale * X).astype(np.float32))
