@@ -1,4 +1,4 @@
-"""openTSNE, with its own schedule or with one as short as ours."""
+"""openTSNE, with its own schedule or with one about as short as ours."""
 
 import os
 from collections.abc import Callable

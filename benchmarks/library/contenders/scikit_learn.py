@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors, NeighborhoodComponentsAnalysis
 
 from benchmarks.library.contenders import N_SINGLE_QUERIES
@@ -55,3 +56,7 @@ def spectral(A: Any, k: int, setting: str, **_: Any) -> Call:
 
 def nca(X: Any, y: Any, **_: Any) -> Call:
     return lambda: NeighborhoodComponentsAnalysis(random_state=0).fit(X, y).components_
+
+
+def tsne(X: Any, **_: Any) -> Call:
+    return lambda: TSNE(n_jobs=-1, random_state=0).fit_transform(X)
