@@ -67,17 +67,12 @@ class Lifted(NamedTuple):
         return (scores + (1 + self.gamma) * self.squared_norms) / (1 - self.gamma)
 
 
-def rounding(width: int, dtype: np.dtype) -> float:
-    r"""The :math:`\gamma` of points with `width` coordinates."""
-    return 5 * (width + 8) * EPSILON[dtype]
-
-
 def lift(X: Array, center: Array, dtype: np.dtype) -> Lifted:
     """The points `X`, lifted in `dtype` after a move to `center`: short vectors round less."""
     xp = namespace(X)
     rows = xp.empty((*X.shape[:-1], len(center) + 1), dtype=dtype)
     rows[..., -1] = squared_norms(xp.subtract(X, center, out=rows[..., :-1]))
-    return Lifted(rows, rounding(len(center), dtype))
+    return Lifted(rows, gamma=5 * (len(center) + 8) * EPSILON[dtype])
 
 
 def dtype_of_estimates(X: Array, name: str) -> np.dtype:

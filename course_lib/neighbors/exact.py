@@ -27,6 +27,8 @@ from course_lib.neighbors.sieve import Sieve, most_candidates, sieve_for_one
 SKETCH_FROM_POINTS = 4096
 SKETCH_FROM_QUERIES = 512
 SKETCH_FROM_PAIRS = 2**24
+# Sketches leave several candidates for each neighbour, so they need this many points for each.
+POINTS_PER_NEIGHBOR = 512
 # Reading every point from memory takes about as long as comparing it with this many queries.
 FEW_QUERIES = 16
 
@@ -95,7 +97,7 @@ class ExactIndex:
         rows = xp.arange(len(Q))
         if queries is None:
             Q, k = self._points, k + 1
-        for screen in self._quick_screens() if fits else ():
+        for screen in self._quick_screens(k) if fits else ():
             rows = self._fill(found, rows, Q, k, screen, may_give_up=True)
             if len(rows) == 0:
                 return found
@@ -105,7 +107,7 @@ class ExactIndex:
     def _search_one(self, k: int, q: Array) -> Neighbors | None:
         """One query, in as few steps as possible, unless it has too many close calls."""
         X, xp = self._points, namespace(q)
-        for screen in self._quick_screens():
+        for screen in self._quick_screens(k):
             rows = sieve_for_one(X, q, k, screen.points, screen.convert(q), screen.is_sketch)
             # A lone query waits on memory either way, so measuring costs it relatively less.
             if len(rows) <= 4 * most_candidates(len(X), k):
@@ -139,11 +141,11 @@ class ExactIndex:
         for_each_block(answer, route.groups, Q, "Finding neighbours")
         return xp.sort(xp.concatenate(unanswered)) if unanswered else rows[:0]
 
-    def _quick_screens(self) -> Iterator[Screen]:
+    def _quick_screens(self, k: int) -> Iterator[Screen]:
         """Sketches, once all the queries so far would have paid for them, and then the points."""
         n, m = len(self.X), self._queries_served
         pays = n >= SKETCH_FROM_POINTS and m >= SKETCH_FROM_QUERIES and n * m >= SKETCH_FROM_PAIRS
-        if pays and not on_gpu(self.X) and self._sketches:
+        if pays and n >= POINTS_PER_NEIGHBOR * k and not on_gpu(self.X) and self._sketches:
             yield self._sketches
         yield self._whole_points
 
@@ -163,7 +165,8 @@ class ExactIndex:
         if k not in self._careful:
             # Ties go to the earlier row, so the copies of a row after its k-th are in no list.
             rows = namespace(self.X).flatnonzero(_count_earlier_copies(self.X) < k)
-            X, center = self._points[rows], self._center.astype(float)
+            X = self._points if len(rows) == len(self.X) else self._points[rows]
+            center = self._center.astype(float)
             self._careful = {k: Screen(X, center, FLOAT64, row_numbers=rows)}
         return self._careful[k]
 

@@ -40,10 +40,11 @@ class Sketcher:
         rows[..., width], rows[..., -1] = np.sqrt(np.maximum(rest, 0)), norms
         return Lifted(rows, gamma)
 
-    def missed_share(self, points: Lifted) -> float:
-        """The share of a typical point's squared length that its principal coordinates miss."""
-        kept, norms = squared_norms(points.coordinates @ self.basis), points.squared_norms
-        return float(np.median(norms - kept)) / (float(np.median(norms)) or 1.0)
+    def share_not_ruled_out(self, sample: Lifted, n_queries: int) -> float:
+        """How much of `sample` the sketches would leave, in a search for a row's nearest other."""
+        sketches, queries = self(sample), slice(None, None, math.ceil(len(sample.rows) / n_queries))
+        nearest = np.partition(sample.take(queries).factors() @ sample.rows.T, 1)[:, 1:2]
+        return float((sketches.take(queries).factors() @ sketches.rows.T <= nearest).mean())
 
 
 def _rough_components(sample: Array, width: int) -> Array:
@@ -112,29 +113,46 @@ class Leaves:
         self.members = np.concatenate(self.groups)
         self._sizes = np.array([len(group) for group in self.groups])
         self._starts = np.cumsum(self._sizes) - self._sizes
-        self._columns = coordinates.take(self.members, axis=0).T.copy()
-        sums = np.add.reduceat(self._columns, self._starts, axis=1)
-        self._centers = np.ascontiguousarray(sums.T / self._sizes[:, None], dtype=sums.dtype)
-        own_centers = np.repeat(self._centers.T, self._sizes, axis=1)
-        self._along_own_center = (self._columns * own_centers).sum(axis=0)
+        # One point a column, since NumPy is fastest along a long last axis.
+        self._points = coordinates.take(self.members, axis=0).T.copy()
+        sums = np.add.reduceat(self._points, self._starts, axis=1)
+        self._centers = (sums / self._sizes).astype(sums.dtype)
+        own_centers = np.repeat(self._centers, self._sizes, axis=1)
+        self._along_own_center = (self._points * own_centers).sum(axis=0)
+        self._radii = np.maximum.reduceat(_lengths(self._points - own_centers), self._starts)
 
     def nearest(self, queries: Lifted, count: int) -> Array:
-        """The positions of `count` points or more, if there are that many, from nearby leaves."""
-        order = np.argsort(squared_norms(self._centers - principal_part(queries).mean(axis=0)))
-        chosen = order[: np.searchsorted(np.cumsum(self._sizes[order]), count) + 1]
-        sizes = self._sizes[chosen]
-        skipped = self._starts[chosen] - (np.cumsum(sizes) - sizes)
+        """The leaves nearest to the queries: enough to hold `count` points, or else all."""
+        order = np.argsort(_lengths(self._centers - principal_part(queries).mean(axis=0)[:, None]))
+        return order[: np.searchsorted(np.cumsum(self._sizes[order]), count) + 1]
+
+    def positions(self, leaves: Array) -> Array:
+        sizes = self._sizes[leaves]
+        skipped = self._starts[leaves] - (np.cumsum(sizes) - sizes)
         return np.arange(sizes.sum()) + np.repeat(skipped, sizes)
 
-    def reachable(self, queries: Lifted, squared_radii: Array) -> Array:
-        """For each position, False if its point is surely outside the radius of every query."""
-        Q = principal_part(queries)
+    def in_reach(self, queries: Lifted, squared_radii: Array, done: Array) -> Array:
+        """The positions, outside the leaves `done`, that may lie within some query's radius."""
+        Q, radii = principal_part(queries), np.sqrt(queries.widen(squared_radii))
         center = Q.mean(axis=0)
-        lines = self._centers - center
-        radii = np.sqrt(queries.widen(squared_radii))
-        lengths = np.sqrt(squared_norms(lines))
-        reach = (np.column_stack([Q, radii]) @ np.column_stack([lines, lengths]).T).max(axis=0)
+        lines = self._centers - center[:, None]
+        lengths = _lengths(lines)
+        # In few dimensions most leaves lie wholly outside a ball that holds every query's reach.
+        ball = (np.sqrt(squared_norms(Q - center)) + radii).max()
+        is_near = lengths <= (1 + queries.gamma) * (ball + self._radii)
+        is_near[done] = False
+        if len(near := np.flatnonzero(is_near)) == 0:
+            return near
+        leaves = slice(near[0], near[-1] + 1)
+        points = slice(self._starts[near[0]], self._starts[near[-1]] + self._sizes[near[-1]])
+        reach = (np.column_stack([Q, radii]) @ np.vstack([lines, lengths])[:, leaves]).max(axis=0)
         # The products round in proportion to (|q| + |x|) (|a| + |b|), and |b| <= |a| + |w|.
         size = (2 * np.sqrt(queries.squared_norms) + radii).max()
-        reach += queries.gamma / 2 * size * (2 * np.linalg.norm(center) + lengths)
-        return self._along_own_center - center @ self._columns <= np.repeat(reach, self._sizes)
+        reach += queries.gamma / 2 * size * (2 * np.linalg.norm(center) + lengths[leaves])
+        reach[~is_near[leaves]] = -np.inf
+        along = self._along_own_center[points] - center @ self._points[:, points]
+        return points.start + np.flatnonzero(along <= np.repeat(reach, self._sizes[leaves]))
+
+
+def _lengths(columns: Array) -> Array:
+    return np.sqrt((columns * columns).sum(axis=0))

@@ -10,14 +10,14 @@ from course_lib.core.blocks import for_each_block, row_blocks, spread_sample
 from course_lib.core.threads import own_threads
 from course_lib.neighbors.estimates import Lifted, lift
 from course_lib.neighbors.pruning import Leaves, Sketcher, nearby_groups, principal_part
-from course_lib.neighbors.sieve import Sieve, kth_smallest_or_more
+from course_lib.neighbors.sieve import SUBTRACTION_COST, Sieve, kth_smallest_or_more
 
 # Points this wide are worth sketching. A sketch keeps a third of the width, up to a limit.
 WIDE_FROM = 192
 WIDEST_SKETCH = 160
 ROWS_FOR_COMPONENTS = 2048
-# Sketches rule out little if they miss more than this share of the spread.
-MOST_MISSED = 0.25
+ROWS_FOR_A_TRIAL, TRIAL_QUERIES = 1024, 64
+MOST_NOT_RULED_OUT = 1 / SUBTRACTION_COST
 # With fewer points or fewer queries than this, leaves save less than it costs to build them.
 LEAVES_FROM = 8192
 LEAF_WIDTH = 20
@@ -28,7 +28,7 @@ QUERIES_AT_ONCE = 512
 FEWEST_QUERIES = 64
 # The points in a first tile, from which the first radii come, and the fewest in a later one.
 FIRST_LOOK = 4096
-FIRST_LOOK_IN_LEAVES = 2048
+FIRST_LOOK_PER_DIMENSION = 100
 NARROWEST_TILE = 512
 
 Tiles = Iterator[tuple[Lifted, Array]]
@@ -75,14 +75,14 @@ class Screen:
 
 @own_threads()
 def sketches_if_useful(X: Array, center: Array, dtype: np.dtype) -> Screen | None:
-    """Sketches of `X`, if a sample shows that they would be much shorter and miss little."""
+    """Sketches of `X`, if a sample shows that they would be much shorter and rule out much."""
     if X.shape[1] < WIDE_FROM:
         return None
     sample = lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype)
     sketcher = Sketcher(sample, min(X.shape[1] // 3, WIDEST_SKETCH))
     # Counting from the other end gives mostly other rows. The components would flatter their own.
-    others = lift(spread_sample(X[::-1], ROWS_FOR_COMPONENTS // 8), center, dtype)
-    if sketcher.missed_share(others) > MOST_MISSED:
+    others = lift(spread_sample(X[::-1], ROWS_FOR_A_TRIAL), center, dtype)
+    if sketcher.share_not_ruled_out(others, TRIAL_QUERIES) > MOST_NOT_RULED_OUT:
         return None
     return Screen(X, center, dtype, sketcher)
 
@@ -113,33 +113,33 @@ class ByLeaves:
         sample = lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype)
         outline = Screen(X, center, dtype, Sketcher(sample, LEAF_WIDTH))
         self.k, self.leaves = k, Leaves(outline.points)
+        # The more dimensions, the more leaves a query's neighbours are scattered over.
+        self.first_look = max(FIRST_LOOK_PER_DIMENSION * min(X.shape[1], LEAF_WIDTH), 16 * k)
         self.points = screen.points.take(self.leaves.members)
         self.row_numbers = screen.row_numbers[self.leaves.members]
         self.outlines = outline.points if Q is X else outline.convert_all(Q)
         self.groups = self.leaves.groups if Q is X else nearby_groups(principal_part(self.outlines))
 
     def tiles(self, group: Array, sieve: Sieve) -> Tiles:
-        first = self._first_look(group)
+        outlines = self.outlines.take(group)
+        nearest = self.leaves.nearest(outlines, self.first_look)
+        first = self.leaves.positions(nearest)
         yield self.points.take(first), self.row_numbers[first]
-        remaining = self.leaves.reachable(self.outlines.take(group), sieve.squared_radii)
-        remaining[first] = False
-        positions = np.flatnonzero(remaining)
+        positions = self.leaves.in_reach(outlines, sieve.squared_radii, nearest)
         for tile in _tiles(len(positions), group):
             yield self.points.take(positions[tile]), self.row_numbers[positions[tile]]
 
     def share_in_reach(self, queries: Lifted) -> float:
         """Roughly what share of the points a group must meet, judged by a few of the groups."""
-        shares = []
+        counts = []
         for group in spread_sample(self.groups, 8):
-            members = queries.take(group)
-            scores = self.points.take(self._first_look(group)).rows @ members.factors().T
-            radii = np.maximum(kth_smallest_or_more(scores, self.k) + members.squared_norms, 0)
-            shares.append(self.leaves.reachable(self.outlines.take(group), radii).mean())
-        return float(np.mean(shares))
-
-    def _first_look(self, group: Array) -> Array:
-        count = max(FIRST_LOOK_IN_LEAVES, 16 * self.k)
-        return self.leaves.nearest(self.outlines.take(group), count)
+            members, outlines = queries.take(group), self.outlines.take(group)
+            nearest = self.leaves.nearest(outlines, self.first_look)
+            first = self.points.take(self.leaves.positions(nearest))
+            cuts = kth_smallest_or_more(first.rows @ members.factors().T, self.k)
+            rest = self.leaves.in_reach(outlines, members.squared_radii(cuts), nearest)
+            counts.append(len(first.rows) + len(rest))
+        return float(np.mean(counts)) / len(self.row_numbers)
 
 
 def choose_route(screen: Screen, Q: Array, queries: Lifted, k: int) -> InOrder | ByLeaves:

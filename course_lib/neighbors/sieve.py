@@ -16,7 +16,7 @@ import numpy as np
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import row_blocks
 from course_lib.core.distances import squared_norms
-from course_lib.neighbors.estimates import Lifted, lift, rounding
+from course_lib.neighbors.estimates import EPSILON, Lifted, lift
 from course_lib.neighbors.shortlist import Shortlist
 
 # Measuring one pair by subtraction costs about as much as this many pairs in a matrix product.
@@ -193,14 +193,18 @@ def _rechecked(found: Candidates, shortlist: Shortlist, dtype: np.dtype) -> Cand
     factors = queries.factors()
     for rows in row_blocks(len(shared), X.shape[1], X):
         scores[rows] = lift(X.take(shared[rows], axis=0), Q[0], dtype).rows @ factors.T
-    limits = queries.highest_scores(shortlist.squared_radii * (1 + rounding(X.shape[1], X.dtype)))
+    limits = queries.highest_scores(shortlist.squared_radii * _allowance(X))
     places = np.searchsorted(shared, found.points)
     return found.where(scores[places, found.owners] <= limits[found.owners])
 
 
 def _squared_radii(queries: Lifted, cuts: Array, X: Array) -> Array:
-    # The distances that decide the answer are rounded too, in X's precision, which may be lower.
-    return queries.squared_radii(cuts) * (1 + rounding(X.shape[1], X.dtype))
+    return queries.squared_radii(cuts) * _allowance(X)
+
+
+def _allowance(X: Array) -> float:
+    """The ratio by which two measured distances may be out of their true order."""
+    return 1 + (X.shape[1] + 8) * EPSILON[X.dtype]
 
 
 def _listed(scores: Array, pairs: Array, row_numbers: Array) -> Candidates:

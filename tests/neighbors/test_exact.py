@@ -48,13 +48,14 @@ def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
         (exact, "SKETCH_FROM_QUERIES", 1),
         (exact, "SKETCH_FROM_PAIRS", 1),
         (screens, "WIDE_FROM", wide_from),
-        (screens, "MOST_MISSED", np.inf),
+        (exact, "POINTS_PER_NEIGHBOR", 1),
+        (screens, "MOST_NOT_RULED_OUT", 1),
         (screens, "LEAVES_FROM", 1 if leaves else np.inf),
         (screens, "LEAF_WIDTH", 4),
         (screens, "MOST_IN_REACH", 1),
         (screens, "QUERIES_AT_ONCE", 24),
         (screens, "FIRST_LOOK", 8),
-        (screens, "FIRST_LOOK_IN_LEAVES", 8),
+        (screens, "FIRST_LOOK_PER_DIMENSION", 2),
         (screens, "NARROWEST_TILE", 32),
         (sieve, "SUBTRACTION_COST", 4),
         (sieve, "FEWEST_PILES", 8),
@@ -157,7 +158,7 @@ def test_single_queries_come_to_read_sketches_if_they_are_useful(monkeypatch, ki
         return sieve.sieve_for_one(X, q, k, points, *rest)
 
     monkeypatch.setattr(exact, "sieve_for_one", spy)
-    X = awkward_points(kind, 192, n=1000)
+    X = awkward_points(kind, 192, n=2000)
     index = ExactIndex(X)
     answers = [index.search(3, X[:1]) for _ in range(40)]
     assert (widths[0], widths[-1], len(widths)) == (192 + 1, width, 40)
@@ -202,7 +203,7 @@ def test_candidates_measured_early_to_save_memory_are_not_lost(early_pruning, mo
 
 def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
     monkeypatch.setattr(screens, "LEAVES_FROM", 1)
-    monkeypatch.setattr(screens, "FIRST_LOOK_IN_LEAVES", 256)
+    monkeypatch.setattr(screens, "FIRST_LOOK_PER_DIMENSION", 12)
     nearest_neighbors(awkward_points("low rank", 30, n=3000), 3)
     assert sum(work["products"]) < 3000**2 * 31 / 4
     work["products"].clear()
