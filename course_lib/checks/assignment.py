@@ -39,7 +39,6 @@ class Exercise:
     points: float
     earlier: tuple["Exercise", ...] = field(default=(), repr=False)  # those that it may call
     properties: list[Property] = field(default_factory=list, repr=False)
-    numpy_only: bool = False
 
     def must(
         self, title: str, weight: float = 1, *, hidden: bool = False
@@ -63,7 +62,6 @@ class Assignment:
     title: str
     exercises: list[Exercise] = field(default_factory=list)
     source: Path | None = None  # an instructor's folder or checks file; None if built in
-    numpy_only: bool = False  # if so, an answer that uses SciPy or the like earns nothing
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w-]*", self.name):
@@ -76,15 +74,17 @@ class Assignment:
     def exercise(self, signature: str, points: float) -> Exercise:
         """Add an exercise, given a signature such as ``"pca(X, k)"``."""
         match = re.fullmatch(r"(\w+)\(([\w, ]*)\)", signature)
-        if not match or not points > 0:
-            raise CourseError(f"write exercise('name(a, b)', points above 0), not {signature!r}")
+        if not match:
+            raise CourseError(
+                f"write a signature as 'name(a, b)', with no defaults or types, not {signature!r}"
+            )
+        if not points > 0:
+            raise CourseError(f"{match[1]} must be worth more than 0 points, not {points}")
         if any(match[1] == other.name for other in self.exercises):
             raise CourseError(f"{self.name} has two exercises called {match[1]}")
         parameters = tuple(re.findall(r"\w+", match[2]))
-        earlier = tuple(self.exercises)
-        exercise = Exercise(match[1], parameters, points, earlier, numpy_only=self.numpy_only)
-        self.exercises.append(exercise)
-        return exercise
+        self.exercises.append(Exercise(match[1], parameters, points, tuple(self.exercises)))
+        return self.exercises[-1]
 
     def __getitem__(self, name: str) -> Exercise:
         return {exercise.name: exercise for exercise in self.exercises}[name]

@@ -21,7 +21,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from course_lib.checks.plain import NotPlain, plain_copy
-from course_lib.checks.rules import HandedOver, beyond_numpy, named_beyond_numpy, off_limits
+from course_lib.checks.rules import HandedOver, off_limits
 
 MAX_TEXT = 2000
 MAX_FRAMES = 6
@@ -49,8 +49,7 @@ class Outcome:
     arguments: tuple[Any, ...] = ()  # as they were after a call that returned
     error: str = ""
     printed: str = ""  # warnings too
-    # The student's functions that ran, and the packages beyond NumPy that they used.
-    called: list[str] = field(default_factory=list)
+    called: list[str] = field(default_factory=list)  # the student's functions that ran
     peak_bytes: int | None = None  # allocated during the call, if that was asked for
 
 
@@ -98,7 +97,7 @@ def call_kernel(
             watch.refusal = error
     if watch.refusal:
         outcome.ending, outcome.error = "refused", str(watch.refusal)
-    outcome.called = sorted(watch.called())
+    outcome.called = sorted({code.co_name for code in watch.own_code.values()})
     return outcome
 
 
@@ -109,7 +108,6 @@ class _Watch:
         self.function = function
         self.own_globals = getattr(inspect.unwrap(function), "__globals__", None)
         self.own_code: dict[int, CodeType] = {}  # by id, since hashing code is slow
-        self.entered: set[str] = set()  # modules
         self.refusal: HandedOver | None = None
         self.collecting = False
 
@@ -133,19 +131,12 @@ class _Watch:
         modules = [str(frame.f_globals.get("__name__"))]
         if modules[0].startswith(MACHINERY):
             return
-        self.entered.add(modules[0])
         if frame.f_globals is self.own_globals:
             self.own_code[id(frame.f_code)] = frame.f_code
             modules += frame.f_code.co_names  # an import counts, even of a module already loaded
         for library in filter(None, map(off_limits, modules)):
             self.refusal = HandedOver(library)
             raise self.refusal
-
-    def called(self) -> set[str]:
-        called = beyond_numpy(self.entered)
-        for code in self.own_code.values():
-            called |= {code.co_name, *named_beyond_numpy(code, self.own_globals or {})}
-        return called
 
     def own_frames(self, error: BaseException) -> list[tuple[FrameType, int]]:
         frames = traceback.walk_tb(error.__traceback__)

@@ -12,7 +12,6 @@ from course_lib.checks.assignment import Assignment, Exercise, Property
 from course_lib.checks.kernel import Kernel
 from course_lib.checks.outcome import Outcome, Runner
 from course_lib.checks.results import ExerciseResult, PropertyResult, Status
-from course_lib.checks.rules import BEYOND_NUMPY, beyond_numpy
 from course_lib.checks.show import show
 
 PRACTICE_SEED = 0  # for checking one's own work; a grader draws a secret seed
@@ -76,7 +75,7 @@ def _run_properties(
             continue
         kernel, failure = _try_property(exercise, prop, runner, seed)
         outcome = failure.answer.outcome if failure else Outcome("returned")
-        if unmarked := _why_unmarked(exercise, outcome, kernel.called, is_first=not results):
+        if unmarked := _why_unmarked(exercise, outcome, is_first=not results):
             status, message = unmarked
             return ExerciseResult(exercise.name, status, 0, exercise.points, message), called
         if failure or kernel.change:
@@ -97,16 +96,11 @@ def _run_properties(
 
 
 def _why_unmarked(
-    exercise: Exercise, outcome: Outcome, called: set[str], is_first: bool
+    exercise: Exercise, outcome: Outcome, is_first: bool
 ) -> tuple[Status, str] | None:
     """The status and message of an exercise that is not attempted, or that breaks a rule."""
     if outcome.ending == "refused":
         return "refused", outcome.error
-    if exercise.numpy_only and (packages := beyond_numpy(called)):
-        return "refused", (
-            f"This, or a function that it calls, uses {BEYOND_NUMPY[min(packages)]}, which earns "
-            "nothing in this assignment. NumPy and Python's standard library are all you need."
-        )
     if is_first and outcome.ending == "not_started":
         return "not_started", "Not started: replace `raise NotImplementedError` with code."
     if is_first and outcome.ending == "missing":

@@ -35,7 +35,7 @@ makes the same checks on other inputs. To hand in, save this notebook and submit
 - Use NumPy, your earlier functions and helpers of your own. Handing the work to `course_lib` or
   scikit-learn earns nothing.
 
-Run the next cell first. If the course is not installed, as in Colab, it tells you what to do."""
+Run the cells in order. If the course is not installed, as in Colab, the first says what to do."""
 
 SETUP = """\
 try:

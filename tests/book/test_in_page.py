@@ -13,7 +13,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from course_lib.checks import PRACTICE_SEED, builtin_names
+from course_lib.checks import PRACTICE_SEED, builtin_names, load_assignment
 from course_lib.cli import main
 from course_lib.grading.release import find_releases
 from course_lib.site.pages import ROOT
@@ -82,15 +82,16 @@ def test_a_student_goes_from_a_wrong_answer_to_a_graded_notebook(page, tmp_path)
     assert graded(notebook) == score
 
 
-def test_scipy_earns_the_same_in_the_page_as_in_the_grader(page, tmp_path):
+def test_the_page_says_that_it_lacks_scipy_which_the_grader_accepts(page, tmp_path):
     answers = {
         "covariance": f"import scipy.linalg  # and does not use it\n{RIGHT}",
         "pca": "from scipy.linalg import eigh\n" + PCA.replace("np.linalg.eigh", "eigh"),
         "deflate": "def deflate(C, a, v):\n    import scipy\n    return C - a * np.outer(v, v)",
     }
-    refused = [name for name, code in answers.items() if "uses SciPy" in page.check(name, code)]
-    assert refused == ["pca", "deflate"]
-    assert page.score() == graded(page.download(tmp_path)) == 8
+    told = [name for name, code in answers.items() if "only NumPy" in page.check(name, code)]
+    assert told == ["pca", "deflate"]
+    worth = sum(load_assignment("hw1_pca")[name].points for name in answers)
+    assert (page.score(), graded(page.download(tmp_path))) == (8, worth)
 
 
 def test_a_constant_that_is_set_again_lower_down_earns_the_same_in_both(page, tmp_path):

@@ -4,7 +4,6 @@ import inspect
 import os
 import runpy
 from collections import defaultdict
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -63,8 +62,7 @@ class Bank:
     def run(self, kernel, function, seed):
         """The result for a student who wrote ``function``, and the solution everywhere else."""
         runner = local_runner({**self.solution, kernel: function})
-        # SciPy gives the banks versions that owe nothing to our solutions.
-        return run_exercise(replace(self.assignment[kernel], numpy_only=False), runner, seed)
+        return run_exercise(self.assignment[kernel], runner, seed)
 
 
 @cache

@@ -54,8 +54,7 @@ def test_a_kernels_name_says_which_assignment_it_is_from():
 
 
 @every_assignment
-def test_its_checks_keep_to_numpy_and_borrow_from_no_other_assignment(name):
-    assert all(exercise.numpy_only for exercise in load_assignment(name).exercises)
+def test_its_checks_borrow_from_no_other_assignment(name):
     for file in (ROOT / "course_lib/checks/assignments" / name).glob("*.py"):
         assert set(re.findall(r"assignments\.(\w+)", file.read_text(encoding="utf-8"))) <= {name}
 

@@ -4,7 +4,6 @@ The page sends the very notebook that it offers for download, so both get the sa
 sandbox differs: the browser is one already, and it cannot start a process.
 """
 
-import ast
 import contextlib
 import hashlib
 import io
@@ -20,7 +19,7 @@ from types import ModuleType
 from typing import Any, NoReturn, cast
 
 from course_lib.checks import PRACTICE_SEED, Assignment, local_runner, render_html
-from course_lib.checks.rules import beyond_numpy, too_slow
+from course_lib.checks.rules import too_slow
 from course_lib.grading.cells import Cell, read_cells
 from course_lib.grading.program import Program
 from course_lib.grading.runner import ChildRunner
@@ -29,6 +28,10 @@ from course_lib.grading.sandbox.process import Sandbox, Stopped
 
 SECONDS = 10.0  # more than the grader allows: Python is slower in a browser, and on a phone
 MOST_OUTPUT = 20_000  # characters
+ONLY_NUMPY = (
+    "SciPy and other packages cannot be loaded here, and NumPy is all that an exercise needs.\n"
+    "The grader does accept SciPy. To check such an answer, download your notebook and run it."
+)
 IMPORTERS = list(sys.meta_path)
 
 
@@ -36,7 +39,6 @@ class InProcess:
     """Stands in for the grader's sandbox and its child, and answers the same requests."""
 
     def __init__(self) -> None:
-        self.lacking: set[str] = set()  # packages that the code would use, if a browser had them
         self.namespace: dict[str, Any] = {}
         self.printed: dict[str, str] = {}  # by the first call of each function that printed
         self.printed_until_stopped = io.StringIO()
@@ -54,10 +56,8 @@ class InProcess:
                 surroundings.arrange(helpers, CLOCK)
                 sys.modules["submission"] = ModuleType("submission")
                 self.namespace = vars(sys.modules["submission"])
-                self.lacking.clear()
                 CLOCK.restart()
             case "run", statement:
-                self.lacking |= beyond_numpy(imports(statement[2]))
                 with timed():
                     return surroundings.run_statement(self.namespace, *statement)
             case "ready", _:
@@ -66,21 +66,8 @@ class InProcess:
                 with timed(), contextlib.redirect_stdout(self.printed_until_stopped):
                     outcome = local_runner(self.namespace)(name, arguments, measure_memory=memory)
                 self.printed[name] = self.printed.get(name) or outcome.printed
-                outcome.called += self.lacking
                 return vars(outcome)
         return ""
-
-
-def imports(source: str) -> Iterator[str]:
-    """The modules that a top-level statement imports. Those of a function show when it runs."""
-    tree = ast.parse(source)
-    if isinstance(tree.body[0], ast.FunctionDef | ast.ClassDef):
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.names[0].name != "*":  # every plan has those
-            yield node.module or ""
 
 
 def interrupt(where: str) -> NoReturn:
@@ -145,6 +132,8 @@ def check(assignment: Assignment, notebook: str, name: str) -> dict[str, Any]:
         result.message = too_slow(time.monotonic() - started)
     notes = [f"{s.cell.name}, line {s.line}: {error}" for s, error in runner.failures.items()]
     html = render_html(result) + panel("Did not run", "\n".join(notes))
+    if not result.passed and "ModuleNotFoundError" in html:
+        html = panel("The page has only NumPy", ONLY_NUMPY) + html
     definition = program.definition(name)
     if definition and owners.get(definition.cell, name) != name:
         html += panel("The last definition counts", f"It is in {definition.cell.name}.")

@@ -2,4 +2,4 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment("hw1_pca", "Random projections and principal components", numpy_only=True)
+assignment = Assignment("hw1_pca", "Random projections and principal components")

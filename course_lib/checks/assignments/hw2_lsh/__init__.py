@@ -2,6 +2,4 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment(
-    "hw2_lsh", "Nearest neighbours and locality-sensitive hashing", numpy_only=True
-)
+assignment = Assignment("hw2_lsh", "Nearest neighbours and locality-sensitive hashing")

@@ -2,4 +2,4 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment("hw3_metric", "Learning a distance", numpy_only=True)
+assignment = Assignment("hw3_metric", "Learning a distance")

@@ -2,4 +2,4 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment("hw4_spectral", "k-means and spectral clustering", numpy_only=True)
+assignment = Assignment("hw4_spectral", "k-means and spectral clustering")

@@ -2,4 +2,4 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment("hw5_simclr", "Contrastive learning", numpy_only=True)
+assignment = Assignment("hw5_simclr", "Contrastive learning")

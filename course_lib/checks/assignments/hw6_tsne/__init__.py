@@ -2,4 +2,4 @@
 
 from course_lib.checks import Assignment
 
-assignment = Assignment("hw6_tsne", "t-SNE", numpy_only=True)
+assignment = Assignment("hw6_tsne", "t-SNE")
