@@ -1,4 +1,4 @@
-"""Fixtures for every test: the backends, and small blocks."""
+"""Fixtures for every test: the backends, small blocks and confinement."""
 
 import sys
 
@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from course_lib.core import blocks
 from tests.support.backends import Backend
+from tests.support.requirements import require
 
 settings.register_profile(
     "seeded",
@@ -64,3 +65,16 @@ def small_blocks(monkeypatch):
     """Make small inputs take the many-block path that large ones take."""
     monkeypatch.setattr(blocks, "CPU_BLOCK_ENTRIES", 512)
     monkeypatch.setattr(blocks, "GPU_BLOCK_ENTRIES", 512)
+
+
+@pytest.fixture(scope="session")
+def confinement_faults():
+    from course_lib.grading.sandbox.process import Settings
+    from course_lib.grading.sandbox.selftest import faults
+
+    return faults(Settings())
+
+
+@pytest.fixture
+def confinement(confinement_faults):
+    require(not confinement_faults, f"code cannot be confined here: {confinement_faults}")

@@ -20,7 +20,7 @@ from course_lib import to_device
 DEBIAN_FASHION = "/usr/share/datasets/fashion-mnist"
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.library", description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"all by default: {', '.join(JOBS)}")
     parser.add_argument("--suite", nargs="+", choices=SUITES, default=list(SUITES))
@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--ours-only", action="store_true", help="skip the peers")
     parser.add_argument("--fashion", default=DEBIAN_FASHION, metavar="FOLDER")
     parser.add_argument("--out", type=Path, help="a JSON file; these cases replace theirs in it")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(f"no such job: {', '.join(sorted(unknown))}")
     return arguments
@@ -98,4 +98,5 @@ def main() -> None:
             out.write_text(json.dumps(record, indent=1) + "\n")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -7,22 +7,10 @@ from course_lib.cli import main
 from course_lib.grading.marking import mark
 from course_lib.grading.results import Record
 from course_lib.grading.sandbox.process import Sandbox, Settings
-from course_lib.grading.sandbox.selftest import faults
 from course_lib.grading.work import read_own_work
 from tests.grading.helpers import TINY, notebook, read_grades, write
-from tests.support.requirements import require
 
 QUICK = {"seconds": 0.4, "memory": 128 * 2**20}
-
-
-@pytest.fixture(scope="session")
-def confinement_faults():
-    return faults(Settings())
-
-
-@pytest.fixture
-def confinement(confinement_faults):
-    require(not confinement_faults, f"code cannot be confined here: {confinement_faults}")
 
 
 @pytest.fixture(scope="session")

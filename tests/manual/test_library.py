@@ -11,7 +11,7 @@ from course_lib.reduction import projection
 
 @pytest.mark.slow
 def test_the_manuals_examples_run():
-    manual = (Path(__file__).parents[1] / "docs/library.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/library.md").read_text(encoding="utf-8")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
     assert {"picture", "indices"} <= names.keys()
