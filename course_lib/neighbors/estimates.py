@@ -77,8 +77,15 @@ def lift(X: Array, center: Array, dtype: np.dtype) -> Lifted:
 
 def dtype_of_estimates(X: Array, name: str) -> np.dtype:
     """float32, which is twice as fast, if the squares are safe in it. Bad values are refused."""
-    blocks = row_blocks(len(X), X.shape[1], X)
-    size = sum(map_blocks(lambda rows: max(float(X[rows].max()), -float(X[rows].min())), blocks, X))
+
+    def largest(rows: slice) -> float:
+        return float(abs(X[rows]).max())
+
+    if len(X) == 1:
+        size = largest(slice(1))
+    else:
+        # The sum is large enough for a bound, and unlike Python's max it passes a NaN on.
+        size = sum(map_blocks(largest, row_blocks(len(X), 4 * X.shape[1], X), X))
     if not 1e-10 < size < 1e12:
         require_finite(X, name)
         if float(squared_norms(X).max()) > float(np.finfo(X.dtype).max) / 64:

@@ -2,7 +2,7 @@
 
 A search estimates distances by matrix products (`estimates`), keeps the few points that the
 estimates cannot rule out (`sieve`), and measures those by subtraction (`shortlist`). On large data
-with structure, it need not even estimate most distances in full (`pruning`).
+with structure, it need not even estimate most distances in full (`pruning`, `routes`).
 
 It tries the cheapest estimates first (`screens`): from short sketches, then from the whole points
 in float32, then in float64. Queries move on to the next only if too many close calls remain.
@@ -16,12 +16,14 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace, on_gpu, to_backend
 from course_lib.core.blocks import for_each_block, spread_sample
-from course_lib.core.distances import pair_squared_distances, row_dots, squared_norms
+from course_lib.core.distances import pair_squared_distances, row_dots
 from course_lib.core.validation import as_points, check_count, require_memory
 from course_lib.neighbors.estimates import FLOAT64, WIDEST_FLOAT32, dtype_of_estimates
-from course_lib.neighbors.screens import Screen, choose_route, sketches_if_useful
+from course_lib.neighbors.routes import choose_route
+from course_lib.neighbors.screens import Screen, short_sketches, sketches_if_useful
 from course_lib.neighbors.shortlist import Shortlist
-from course_lib.neighbors.sieve import Sieve, most_candidates, sieve_for_one
+from course_lib.neighbors.sieve import Sieve, most_candidates
+from course_lib.neighbors.single import candidates_by_points, candidates_by_sketches, measure
 
 # Below these numbers of points, queries and pairs, sketches save less than it costs to make them.
 SKETCH_FROM_POINTS = 4096
@@ -87,7 +89,7 @@ class ExactIndex:
 
     def search(self, k: int, queries: Any = None) -> Neighbors:
         """The k nearest rows to each query, as `nearest_neighbors` defines them."""
-        k, Q = check_search(self.X, k, queries)
+        k, Q = check_search(self.X, k, queries, scan=False)
         xp, dtype = namespace(Q), np.promote_types(self.X.dtype, Q.dtype)
         fits = queries is None or dtype_of_estimates(Q, "queries") <= self._dtype
         self._queries_served += max(len(Q), FEW_QUERIES)
@@ -108,10 +110,13 @@ class ExactIndex:
         """One query, in as few steps as possible, unless it has too many close calls."""
         X, xp = self._points, namespace(q)
         for screen in self._quick_screens(k):
-            rows = sieve_for_one(X, q, k, screen.points, screen.convert(q), screen.is_sketch)
+            if screen.is_sketch:
+                rows = candidates_by_sketches(self._short_sketches, screen, q, k)
+            else:
+                rows = candidates_by_points(screen, q, k)
             # A lone query waits on memory either way, so measuring costs it relatively less.
             if len(rows) <= 4 * most_candidates(len(X), k):
-                squared = squared_norms(X.take(rows, axis=0) - q)
+                squared = measure(X, rows, q)
                 nearest = xp.argsort(squared, kind="stable")[None, :k]
                 return Neighbors(xp.sqrt(squared[nearest]), rows[nearest])
         return None
@@ -160,6 +165,10 @@ class ExactIndex:
             vars(self).pop("_whole_points", None)
         return sketches
 
+    @cached_property
+    def _short_sketches(self) -> Screen:
+        return short_sketches(self._points, self._center, self._dtype)
+
     def _careful_screen(self, k: int) -> Screen:
         """For points that float32 cannot tell apart: very close ones, and copies of one row."""
         if k not in self._careful:
@@ -171,14 +180,17 @@ class ExactIndex:
         return self._careful[k]
 
 
-def check_search(X: Array, k: Any, queries: Any) -> tuple[int, Array]:
-    """The validated k and queries of a search in `X`. With no queries, they are `X` itself."""
+def check_search(X: Array, k: Any, queries: Any, scan: bool = True) -> tuple[int, Array]:
+    """The validated k and queries of a search in `X`. With no queries, they are `X` itself.
+
+    `scan` is as in `as_points`.
+    """
     if queries is None:
         why = f"there are {len(X)} sample(s), and each is left out of its own list"
         Q, most = X, len(X) - 1
     else:
         why = f"there are {len(X)} sample(s) to choose from"
-        Q, most = as_points(queries, "queries", like=X), len(X)
+        Q, most = as_points(queries, "queries", like=X, scan=scan), len(X)
     k = check_count(k, "The number of neighbours, k,", high=most, why=why)
     require_memory((len(Q), k), X, "The list of neighbours", "Pass a few queries at a time.")
     return k, Q

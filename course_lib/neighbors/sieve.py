@@ -15,7 +15,6 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import row_blocks
-from course_lib.core.distances import squared_norms
 from course_lib.neighbors.estimates import EPSILON, Lifted, lift
 from course_lib.neighbors.shortlist import Shortlist
 
@@ -31,7 +30,7 @@ FEWEST_PILES = 128
 
 
 class Candidates(NamedTuple):
-    """Pairs of a query and a row of X, with their scores."""
+    """Pairs of a query (the *owner*) and a row of X, with scores as in `Lifted.factors`."""
 
     owners: Array
     points: Array
@@ -97,6 +96,7 @@ class Sieve:
                 scores.ravel()[best] = np.nan  # It fails every comparison, so none comes twice.
             self._shrink_radii(cuts)
             pairs = xp.flatnonzero(scores <= self._limits)
+            # With whole points, all but k of a query's pairs are now close calls.
             if self.may_give_up and not self.is_sketch and len(pairs) > self._budget:
                 self._gave_up = True
                 return
@@ -140,24 +140,10 @@ class Sieve:
         if self.is_sketch:
             radii = self.shortlist.squared_radii.astype(cuts.dtype)
         else:
-            radii = _squared_radii(self.queries, cuts, self.shortlist.X)
+            radii = radii_from_cuts(self.queries, cuts, self.shortlist.X)
         known = self.squared_radii
         self.squared_radii = radii if known is None else namespace(radii).minimum(radii, known)
         self._limits = self.queries.highest_scores(self.squared_radii)
-
-
-def sieve_for_one(
-    X: Array, q: Array, k: int, points: Lifted, query: Lifted, is_sketch: bool
-) -> Array:
-    """The row numbers of one query's candidates: a `Sieve` that has no lists to keep."""
-    xp, scores = namespace(X), points.rows @ query.factors()
-    if is_sketch:
-        n_best = min(SKETCHES_TRIED * k, len(X))
-        best = xp.argpartition(scores, n_best - 1)[:n_best]
-        radius = xp.sort(squared_norms(X.take(best, axis=0) - q))[k - 1].astype(scores.dtype)
-    else:
-        radius = _squared_radii(query, xp.partition(scores, k - 1)[k - 1], X)
-    return (scores <= query.highest_scores(radius)).nonzero()[0]
 
 
 def most_candidates(n: int, k: int) -> int:
@@ -198,7 +184,8 @@ def _rechecked(found: Candidates, shortlist: Shortlist, dtype: np.dtype) -> Cand
     return found.where(scores[places, found.owners] <= limits[found.owners])
 
 
-def _squared_radii(queries: Lifted, cuts: Array, X: Array) -> Array:
+def radii_from_cuts(queries: Lifted, cuts: Array, X: Array) -> Array:
+    """Squared radii that hold every row of `X` which scores at most its query's cut."""
     return queries.squared_radii(cuts) * _allowance(X)
 
 

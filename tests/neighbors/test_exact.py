@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 from course_lib.datasets import load_digits, load_fashion_mnist, load_word_counts
 from course_lib.neighbors import (
@@ -17,6 +19,7 @@ from course_lib.neighbors import (
     exact,
     nearest_neighbors,
     pruning,
+    routes,
     screens,
     shortlist,
     sieve,
@@ -50,13 +53,13 @@ def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
         (screens, "WIDE_FROM", wide_from),
         (exact, "POINTS_PER_NEIGHBOR", 1),
         (screens, "MOST_NOT_RULED_OUT", 1),
-        (screens, "LEAVES_FROM", 1 if leaves else np.inf),
-        (screens, "LEAF_WIDTH", 4),
-        (screens, "MOST_IN_REACH", 1),
-        (screens, "QUERIES_AT_ONCE", 24),
-        (screens, "FIRST_LOOK", 8),
-        (screens, "FIRST_LOOK_PER_DIMENSION", 2),
-        (screens, "NARROWEST_TILE", 32),
+        (routes, "LEAVES_FROM", 1 if leaves else np.inf),
+        (routes, "LEAF_WIDTH", 4),
+        (routes, "MOST_IN_REACH", 1),
+        (routes, "QUERIES_AT_ONCE", 24),
+        (routes, "FIRST_LOOK", 8),
+        (routes, "FIRST_LOOK_PER_DIMENSION", 2),
+        (routes, "NARROWEST_TILE", 32),
         (sieve, "SUBTRACTION_COST", 4),
         (sieve, "FEWEST_PILES", 8),
         (sieve, "ROOM", 2),
@@ -147,21 +150,16 @@ def test_one_query_gets_the_answer_that_it_gets_among_others(backend, early_prun
         assert_array_equal(indices, together[1][i : i + 1])
 
 
-@pytest.mark.parametrize(("kind", "width"), [("nearly low rank", 64 + 2), ("isotropic", 192 + 1)])
-def test_single_queries_come_to_read_sketches_if_they_are_useful(monkeypatch, kind, width):
+@pytest.mark.parametrize(("kind", "n_whole"), [("nearly low rank", 31), ("isotropic", 40)])
+def test_single_queries_come_to_read_sketches_if_they_are_useful(monkeypatch, kind, n_whole):
     monkeypatch.setattr(exact, "SKETCH_FROM_POINTS", 1)
     monkeypatch.setattr(exact, "SKETCH_FROM_PAIRS", 1)
-    widths = []
-
-    def spy(X, q, k, points, *rest):
-        widths.append(points.rows.shape[1])
-        return sieve.sieve_for_one(X, q, k, points, *rest)
-
-    monkeypatch.setattr(exact, "sieve_for_one", spy)
+    whole = Mock(wraps=exact.candidates_by_points)
+    monkeypatch.setattr(exact, "candidates_by_points", whole)
     X = awkward_points(kind, 192, n=2000)
     index = ExactIndex(X)
     answers = [index.search(3, X[:1]) for _ in range(40)]
-    assert (widths[0], widths[-1], len(widths)) == (192 + 1, width, 40)
+    assert whole.call_count == n_whole
     assert_array_equal(answers[0], answers[-1])
 
 
@@ -202,8 +200,8 @@ def test_candidates_measured_early_to_save_memory_are_not_lost(early_pruning, mo
 
 
 def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
-    monkeypatch.setattr(screens, "LEAVES_FROM", 1)
-    monkeypatch.setattr(screens, "FIRST_LOOK_PER_DIMENSION", 12)
+    monkeypatch.setattr(routes, "LEAVES_FROM", 1)
+    monkeypatch.setattr(routes, "FIRST_LOOK_PER_DIMENSION", 12)
     nearest_neighbors(awkward_points("low rank", 30, n=3000), 3)
     assert sum(work["products"]) < 3000**2 * 31 / 4
     work["products"].clear()
@@ -317,6 +315,19 @@ def test_pruning_spares_most_of_the_work_on_images(work):
     nearest_neighbors(X, 10)
     assert sum(work["products"]) < len(X) * X.size / 2
     assert sum(work["measured"]) < 50 * len(X)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "d"), [("isotropic", 2), ("flat distant clusters", 30), ("nearly low rank", 200)]
+)
+def test_large_inputs_get_one_answer_on_any_number_of_threads(kind, d):
+    X = awkward_points(kind, d, n=routes.LEAVES_FROM)
+    with threadpool_limits(1):
+        found = nearest_neighbors(X, 4)
+    with threadpool_limits(3):
+        assert_array_equal(nearest_neighbors(X, 4), found)
+    assert_allclose(found.distances[::100], brute_force(X, 5, X[::100])[0][:, 1:], rtol=2e-6)
 
 
 def test_copies_of_one_row_are_not_all_compared(backend, work):
