@@ -18,6 +18,20 @@ def _flat(X: Any) -> Any:
     return index
 
 
+def _panorama(X: Any) -> Any:
+    """An exact index that rules points out by their leading principal coordinates.
+
+    Building it takes longer than the other peers' whole search, so it can win only where the build
+    is not timed.
+    """
+    d = X.shape[1]
+    rotation = faiss.PCAMatrix(d, d)
+    index = faiss.IndexPreTransform(rotation, faiss.IndexFlatL2Panorama(d, max(d // 48, 1)))
+    index.train(X)
+    index.add(X)
+    return index
+
+
 def kmeans(X: Any, k: int, start: Any, **_: Any) -> Call:
     def run() -> Any:
         model = faiss.Kmeans(
@@ -38,8 +52,8 @@ def knn(X: Any, Q: Any, k: int, **_: Any) -> Call:
     return lambda: faiss.knn(Q, X, k)[1]
 
 
-def knn_single(X: Any, Q: Any, k: int, **_: Any) -> Call:
-    index = _flat(X)
+def knn_single(X: Any, Q: Any, k: int, setting: str, **_: Any) -> Call:
+    index = _panorama(X) if setting == "Panorama" else _flat(X)
     return lambda: np.concatenate([index.search(q[None], k)[1] for q in Q[:N_SINGLE_QUERIES]])
 
 
