@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from course_lib.clustering.affinity import as_affinity, edges, row_sums
-from course_lib.core.backend import namespace
+from course_lib.core.backend import Array, is_sparse, namespace
 from course_lib.core.sums import sum_by_index
 from course_lib.core.validation import as_labels
 
@@ -22,7 +22,7 @@ def ratio_cut(A: Any, labels: Any) -> float:
     labels : array of shape (n,)
         The cluster of each vertex: integers, booleans or words.
     """
-    return _balanced_cut(A, labels, by_volume=False)
+    return _checked_cut(A, labels, by_volume=False)
 
 
 def normalized_cut(A: Any, labels: Any) -> float:
@@ -32,15 +32,26 @@ def normalized_cut(A: Any, labels: Any) -> float:
     nothing. With k clusters, NCut is at least the sum of the k smallest eigenvalues of the
     symmetric Laplacian. The arguments are those of `ratio_cut`.
     """
-    return _balanced_cut(A, labels, by_volume=True)
+    return _checked_cut(A, labels, by_volume=True)
 
 
-def _balanced_cut(A: Any, labels: Any, by_volume: bool) -> float:
+def _checked_cut(A: Any, labels: Any, by_volume: bool) -> float:
     A = as_affinity(A).astype(np.float64, copy=False)
-    xp = namespace(A)
     names, labels = as_labels(labels, A, "labels")
-    rows, columns, weights = edges(A)
-    leaving = weights * (labels[rows] != labels[columns])
-    cuts = sum_by_index(labels[rows], leaving, len(names))
-    sizes = sum_by_index(labels, row_sums(A) if by_volume else xp.ones(len(labels)), len(names))
-    return float((cuts / xp.where(sizes > 0, sizes, 1)).sum())
+    masses = row_sums(A) if by_volume else namespace(A).ones(len(labels))
+    return balanced_cut(A, masses, labels, len(names))
+
+
+def balanced_cut(A: Array, masses: Array, labels: Array, k: int) -> float:
+    """The sum of cut(S) / mass(S), for a valid graph and `labels` in ``range(k)``."""
+    xp = namespace(A)
+    if is_sparse(A):
+        rows, columns, weights = edges(A)
+        sides = labels.take(rows)
+        crossing = xp.flatnonzero(sides != labels.take(columns))
+        cuts = sum_by_index(sides[crossing], weights[crossing], k)
+    else:
+        cuts = sum_by_index(labels, row_sums(A * (labels[:, None] != labels)), k)
+    sizes = sum_by_index(labels, masses, k)
+    # Sorted, the terms round alike however the clusters are numbered.
+    return float(xp.sort(cuts / xp.where(sizes > 0, sizes, 1)).sum())

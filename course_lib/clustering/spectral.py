@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.affinity import as_affinity, edges
+from course_lib.clustering.affinity import as_affinity, edges, row_sums
 from course_lib.clustering.components import Components, join
+from course_lib.clustering.cuts import balanced_cut
 from course_lib.clustering.eigensolver import RESOLUTION, smallest_eigenpairs
 from course_lib.clustering.laplacians import KINDS, build_laplacian, vertex_masses
 from course_lib.clustering.lloyd import kmeans
@@ -72,7 +73,7 @@ def spectral_embedding(
 
 
 def spectral_clustering(
-    A: Any, k: int, kind: str = "random_walk", *, n_init: int = 10, random_state: Seed = None
+    A: Any, k: int, kind: str = "random_walk", *, n_init: int = 4, random_state: Seed = None
 ) -> Array:
     """Split a graph into k clusters, by k-means on the rows of its `spectral_embedding`.
 
@@ -86,7 +87,7 @@ def spectral_clustering(
         The first aims at NCut (Shi and Malik), and the last at RatioCut. ``"symmetric"`` scales
         each row to length 1 before k-means (Ng, Jordan and Weiss).
     n_init : int
-        The number of starts of k-means.
+        The number of starts of k-means. The one whose clusters have the lowest cut is kept.
     random_state : int, Generator or None
 
     Returns
@@ -100,7 +101,8 @@ def spectral_clustering(
         k - 1 largest become clusters, and the rest share the last.
     """
     rng, n_init = as_generator(random_state), check_count(n_init, "n_init")
-    rows, _, n_components = _embed(as_affinity(A), k, kind, CLUSTERING_TOL, rng)
+    A = as_affinity(A).astype(np.float64, copy=False)
+    rows, _, n_components = _embed(A, k, kind, CLUSTERING_TOL, rng)
     xp = namespace(rows)
     if n_components > k > 1:
         warnings.warn(
@@ -112,7 +114,11 @@ def spectral_clustering(
         return rows.argmax(axis=1)
     if kind == "symmetric":
         rows = rows / xp.sqrt(squared_norms(rows))[:, None]
-    return kmeans(rows / xp.abs(rows).max(), k, n_init=n_init, random_state=rng).labels
+    rows = rows / xp.abs(rows).max()
+    masses = xp.ones(len(rows)) if kind == "unnormalized" else row_sums(A)
+    # The cost of k-means is only a stand-in for the cut, so the cut itself picks the winner.
+    starts = (kmeans(rows, k, n_init=1, random_state=rng).labels for _ in range(n_init))
+    return min(starts, key=lambda labels: balanced_cut(A, masses, labels, k))
 
 
 def _embed(A: Array, k: int, kind: str, tol: float, seed: Seed) -> tuple[Array, Array, int]:

@@ -110,7 +110,7 @@ class SpectralClustering(ClusterMixin, Estimator):
     laplacian : {"random_walk", "symmetric", "unnormalized"}
         The first two aim at NCut, and the last at RatioCut.
     n_init : int
-        The number of starts of k-means.
+        The number of starts of k-means. The one whose clusters have the lowest cut is kept.
     random_state : int, Generator or None
 
     Attributes
@@ -127,7 +127,7 @@ class SpectralClustering(ClusterMixin, Estimator):
         n_neighbors: int = 10,
         gamma: float | None = None,
         laplacian: str = "random_walk",
-        n_init: int = 10,
+        n_init: int = 4,
         random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters
