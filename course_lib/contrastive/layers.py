@@ -41,7 +41,7 @@ class Dense:
             return (self.weights @ d_y.T).T if x.flags.f_contiguous else d_y @ self.weights.T
 
         def to_parameters(d_y: Array) -> list[Array]:
-            # The bias is the weight of an input that is always 1.
+            # The bias is the weight of an input that is always 1, so its gradient is a plain sum.
             return [x.T @ d_y, d_y.sum(axis=0)]
 
         return Pass(y, to_input, to_parameters)

@@ -24,6 +24,7 @@ from course_lib.contrastive.networks import (
 from course_lib.contrastive.training import train_simclr
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.distances import column_means
+from course_lib.core.threads import own_threads
 from course_lib.core.validation import Seed, as_generator, check_choice, check_count
 from course_lib.estimators.base import Transformer
 
@@ -97,6 +98,7 @@ class SimCLR(Transformer):
         self.learning_rate = learning_rate
         self.random_state = random_state
 
+    @own_threads()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on the rows of `X`. `y` is ignored."""
         X = self._training_points(X, min_rows=2)

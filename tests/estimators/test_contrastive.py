@@ -72,13 +72,13 @@ def test_a_seed_means_the_same_on_any_backend_in_any_blocks(backend, X, monkeypa
 
 
 @pytest.mark.slow
-def test_a_seed_fixes_the_result_exactly_and_threads_change_little(small_blocks):
+def test_a_seed_fixes_the_result_exactly_on_any_number_of_threads(small_blocks):
     with threadpool_limits(2):
         first, again, other = (quick(random_state=s).fit_transform(DIGITS) for s in (0, 0, 1))
     with threadpool_limits(1):
         alone = quick().fit_transform(DIGITS)
     assert_array_equal(first, again)
-    assert np.linalg.norm(first - alone) < 1e-2 * np.linalg.norm(first)
+    assert_array_equal(first, alone)
     assert np.linalg.norm(first - other) > 0.1 * np.linalg.norm(first)
 
 
