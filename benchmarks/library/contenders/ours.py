@@ -68,4 +68,5 @@ def tsne(X: Any, **_: Any) -> Call:
 
 
 def simclr(X: Any, Q: Any, k: int, **_: Any) -> Call:
+    cl.SimCLR(1).fit(Q[:256])  # As for torch, the one timed call must not pay for imports.
     return lambda: cl.SimCLR(k, random_state=0).fit(X).transform(Q)
