@@ -1,31 +1,49 @@
-"""The smallest eigenvalues of a Laplacian, by LOBPCG (Knyazev, 2001).
+"""The smallest eigenvalues of a Laplacian, by improving a block of trial vectors.
 
-A block X of trial vectors is improved again and again. Each step finds the best block within the
-span of X, the previous X, and the residuals ``L X - X λ`` after a rough inverse of L has acted on
-them. Working on a whole block finds every copy of a repeated eigenvalue, which Lanczos's single
-vector can miss. The rough inverse keeps the steps few when the eigenvalues are tiny and close.
+Working on a whole block finds every copy of a repeated eigenvalue, which Lanczos's single vector
+can miss. There are two ways to improve it.
+
+1. Multiply it by a polynomial of L that damps the large eigenvalues. That takes little but
+   products with L, and it is enough for most graphs of data in several dimensions.
+2. On a long, thin graph the wanted eigenvalues are tiny and close, and the degree would be huge.
+   LOBPCG (Knyazev, 2001) then takes over. Each step finds the best block within the span of this
+   block, the previous one, and the residuals ``L v - λ v`` after a rough inverse of L has acted
+   on them.
 """
 
+import math
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
+from course_lib.clustering.chebyshev import (
+    TOP,
+    VECTORS_AT_ONCE,
+    chebyshev_filter,
+    growth_rate,
+    in_float32,
+)
 from course_lib.clustering.multigrid import rough_inverse
+from course_lib.clustering.subspace import RESOLUTION, Problem, new_directions, on_rows
 from course_lib.core.backend import Array, is_sparse, namespace, to_backend
 from course_lib.core.distances import squared_norms
 from course_lib.core.progress import progress
+from course_lib.core.threads import own_threads
 from course_lib.core.validation import require_memory
 
 # Up to this many vertices, a full decomposition is the quickest, and exact.
 DENSE_UP_TO = 400
-# Eigenvalues closer than this share of L's largest entry are not told apart.
-RESOLUTION = 1e-11
 # Extra trial vectors, so that a near tie between the k-th eigenvalue and the next does no harm.
 SPARE_VECTORS = 3
+# One polynomial may favour the lowest eigenvector by e to this power. More would drown the rest.
+MAX_GROWTH = 12
+# If a polynomial needs a higher degree to do that, or more rounds than these, LOBPCG is faster.
+MAX_DEGREE, MAX_ROUNDS = 80, 12
+# For residuals shorter than this, the polynomial is applied in float64.
+FLOAT32_REACHES = 1e-5
 MAX_STEPS = 500
-# A direction is dropped if its squared length is below this once the known ones are taken out.
-DEPENDENT_BELOW = 1e-13
 
 
 def smallest_eigenpairs(
@@ -36,7 +54,7 @@ def smallest_eigenpairs(
     Parameters
     ----------
     L : dense or sparse float64 array of shape (n, n)
-        A Laplacian, with its rows and columns divided by ``sqrt(masses)``.
+        A Laplacian, with its rows and columns divided by ``sqrt(masses)``. It is overwritten.
     masses : array of shape (n,)
     kernel : array of shape (n, c)
         An orthonormal basis of the kernel.
@@ -45,58 +63,97 @@ def smallest_eigenpairs(
         Every residual ``|L v - λ v|`` ends below `tol` times the largest of the k eigenvalues.
     rng : numpy.random.Generator
     """
-    xp, n = namespace(L), len(masses)
-    scale, width = float(L.diagonal().max()), k + SPARE_VECTORS
-    dense = n <= max(DENSE_UP_TO, 5 * width + kernel.shape[1])
-    require_memory((n, n if dense else 6 * width), L, "The eigenvectors' basis", "Ask for fewer.")
+    xp, (n, c) = namespace(L), kernel.shape
+    # A polynomial gains more from spare vectors than LOBPCG does, and pays less for them.
+    width = VECTORS_AT_ONCE * math.ceil((1.25 * k + SPARE_VECTORS) / VECTORS_AT_ONCE)
+    scale = float(L.diagonal().max())
+    L *= 1 / scale
+    dense = n <= max(DENSE_UP_TO, 4 * width + c)
+    require_memory((n, n if dense else 5 * width), L, "The eigenvectors' basis", "Ask for fewer.")
     if dense:
-        # No eigenvalue exceeds twice the scale, so this moves the kernel past them all.
-        lifted = (L.toarray() if is_sparse(L) else L) + 3 * scale * (kernel @ kernel.T)
+        # This moves the kernel past all the other eigenvalues.
+        lifted = (L.toarray() if is_sparse(L) else L) + (TOP + 1) * (kernel @ kernel.T)
         values, vectors = xp.linalg.eigh(lifted)
-        return values[:k], vectors[:, :k]
-    floor = RESOLUTION * scale
-    start = _new_directions(to_backend(rng.standard_normal((n, width)), L), kernel)
-    # L is singular. A shift well below the floor mends that, and blurs nothing that we resolve.
-    inverse = rough_inverse(L, masses, floor / 100, rng)
-    return _lobpcg(L, inverse, start, kernel, k, tol, floor)
+        return scale * values[:k], vectors[:, :k]
+    typical = float(L.diagonal().sum()) / (n - c)
+    problem = Problem(L, xp.ascontiguousarray(kernel.T), k, tol, typical)
+    with own_threads() if is_sparse(L) else nullcontext():
+        values, basis, settled = _by_polynomials(problem, width, rng)
+        if not settled:
+            # L is singular. A tiny shift mends that, and blurs nothing that we resolve.
+            inverse = rough_inverse(L, masses, RESOLUTION / 100, rng)
+            values, basis = _lobpcg(problem, inverse, basis[: k + SPARE_VECTORS])
+    return scale * values[:k], basis[:k].T
+
+
+def _by_polynomials(
+    problem: Problem, width: int, rng: np.random.Generator
+) -> tuple[Array, Array, bool]:
+    """Estimates of the `width` lowest eigenpairs, and whether the first k are good enough.
+
+    Each round damps the eigenvalues above the largest estimate of the round before.
+    """
+    L, kernel, k = problem.L, problem.kernel, problem.k
+    xp, single = namespace(L), in_float32(L)
+
+    def random_rows(count: int) -> Array:
+        return to_backend(rng.random((count, L.shape[0])), L) - 0.5
+
+    basis, cut, allowed = random_rows(width), problem.typical / 2, math.inf
+    degree = min(MAX_GROWTH / growth_rate(0, cut), MAX_DEGREE)
+    for _ in progress(range(MAX_ROUNDS), "Finding eigenvectors"):
+        matrix = single if allowed > FLOAT32_REACHES else L
+        basis = new_directions(chebyshev_filter(matrix, basis, cut, math.ceil(degree)), kernel)
+        if lost := width - len(basis):
+            # The polynomial had a root at an eigenvalue that most of the spectrum shares.
+            basis = xp.concatenate([basis, new_directions(random_rows(lost), kernel, basis)])
+        image = problem.image(basis)
+        values, rotation = xp.linalg.eigh(image @ basis.T)
+        basis = rotation.T @ basis
+        residuals = rotation.T[:k] @ image - values[:k, None] * basis[:k]
+        allowed = float(problem.allowed_residual(values))
+        excess = math.sqrt(float(squared_norms(residuals).max())) / allowed
+        if excess <= 1:
+            break
+        cut = min(max(float(values[-1]), RESOLUTION), 0.9 * TOP)
+        if not (degree := _next_degree(float(values[k - 1]), cut, excess)):
+            break
+    return values, basis, excess <= 1
+
+
+def _next_degree(value: float, cut: float, excess: float) -> float:
+    """A degree that cuts the residual at `value` by `excess`, or 0 if LOBPCG would be faster."""
+    highest, rate = MAX_GROWTH / growth_rate(0, cut), growth_rate(value, cut)
+    # Aiming a little past the goal often spares a round.
+    needed = math.log(3 * excess) / rate if rate else math.inf
+    return 0 if highest > MAX_DEGREE or needed > MAX_ROUNDS * highest else min(needed, highest)
 
 
 def _lobpcg(
-    L: Array,
-    inverse: Callable[[Array], Array],
-    basis: Array,
-    kernel: Array,
-    k: int,
-    tol: float,
-    floor: float,
+    problem: Problem, inverse: Callable[[Array], Array], basis: Array
 ) -> tuple[Array, Array]:
-    """`basis` stays orthonormal, and `image` stays equal to ``L @ basis``."""
-    xp, width = namespace(basis), basis.shape[1]
-    image = L @ basis
-    by_chance = xp.linalg.eigvalsh(basis.T @ image)[k - 1]
-    for _ in progress(range(MAX_STEPS), "Finding eigenvectors"):
-        values, rotation = xp.linalg.eigh(basis.T @ image)
-        rotation = _best_and_previous(rotation, width)
-        basis, image = basis @ rotation, image @ rotation
-        residuals = image[:, :width] - basis[:, :width] * values[:width]
-        # Where all eigenvalues crowd together, as under a wide Gaussian, even a random vector has
-        # a residual far below λ. So it must also be small beside what we have gained on chance.
-        allowed = tol * xp.minimum(values[k - 1], xp.abs(by_chance - values[k - 1])) + floor
-        unsettled = squared_norms(residuals.T) > allowed**2
-        if not bool(unsettled[:k].any()):
+    """`basis` stays orthonormal, and `image` stays equal to ``basis @ L``."""
+    xp, width, image = namespace(basis), len(basis), problem.image(basis)
+    for _ in progress(range(MAX_STEPS), "Refining eigenvectors"):
+        values, rotation = xp.linalg.eigh(image @ basis.T)
+        rotation = _best_and_previous(rotation, width).T
+        basis, image = rotation @ basis, rotation @ image
+        residuals = image[:width] - values[:width, None] * basis[:width]
+        unsettled = squared_norms(residuals) > problem.allowed_residual(values) ** 2
+        if not bool(unsettled[: problem.k].any()):
             break
-        hints = inverse(xp.ascontiguousarray(residuals[:, xp.flatnonzero(unsettled)]))
-        fresh = _new_directions(hints, kernel, basis)
-        basis = xp.concatenate([basis, fresh], axis=1)
-        image = xp.concatenate([image, L @ fresh], axis=1)
+        hints = on_rows(inverse, residuals[xp.flatnonzero(unsettled)])
+        fresh = new_directions(hints, problem.kernel, basis)
+        basis = xp.concatenate([basis, fresh])
+        image = xp.concatenate([image, problem.image(fresh)])
     else:
         warnings.warn(
-            f"The eigenvectors did not reach tol={tol:g} in {MAX_STEPS} steps, so they are only "
-            "approximate. The graph has many nearly equal eigenvalues.",
+            f"The eigenvectors did not reach tol={problem.tol:g} in {MAX_STEPS} steps, so they are "
+            "only approximate. The graph has many nearly equal eigenvalues.",
             RuntimeWarning,
             stacklevel=2,
         )
-    return values[:k], basis[:, :k]
+    return values, basis
 
 
 def _best_and_previous(rotation: Array, width: int) -> Array:
@@ -107,18 +164,3 @@ def _best_and_previous(rotation: Array, width: int) -> Array:
         return best
     # The previous block leads the basis, so the first rows of `rest` are its coordinates there.
     return xp.concatenate([best, rest @ xp.linalg.qr(rest[:width].T)[0]], axis=1)
-
-
-def _new_directions(V: Array, *known: Array) -> Array:
-    """An orthonormal basis for what the columns of `V` add to the orthonormal blocks `known`."""
-    xp = namespace(V)
-    # The second pass removes what rounding left behind in the first.
-    for _ in range(2):
-        for block in known:
-            V = V - block @ (block.T @ V)
-        gram = V.T @ V
-        lengths = xp.sqrt(xp.maximum(gram.diagonal(), np.finfo(float).tiny))
-        values, vectors = xp.linalg.eigh(gram / lengths / lengths[:, None])
-        kept = xp.flatnonzero(values > DEPENDENT_BELOW)
-        V = V @ (vectors[:, kept] / lengths[:, None] / xp.sqrt(values[kept]))
-    return V

@@ -8,9 +8,10 @@ import numpy as np
 from course_lib.clustering.affinity import as_affinity, edges, row_sums
 from course_lib.clustering.components import Components, join
 from course_lib.clustering.cuts import balanced_cut
-from course_lib.clustering.eigensolver import RESOLUTION, smallest_eigenpairs
+from course_lib.clustering.eigensolver import smallest_eigenpairs
 from course_lib.clustering.laplacians import KINDS, build_laplacian, vertex_masses
 from course_lib.clustering.lloyd import kmeans
+from course_lib.clustering.subspace import RESOLUTION
 from course_lib.core.backend import Array, namespace
 from course_lib.core.distances import squared_norms
 from course_lib.core.sums import sum_by_index
@@ -43,7 +44,7 @@ def spectral_embedding(
 
     Row i is the new position of vertex i. The constant vector is included, so column 1 of a
     connected graph's embedding is its Fiedler vector. Up to 400 vertices the decomposition is
-    exact. Beyond, it takes some tens of steps, each in O(k · edges + n k²) time.
+    exact. Beyond, it takes about a hundred products with the graph, each in O(k · edges) time.
 
     Parameters
     ----------

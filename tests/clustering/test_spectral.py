@@ -16,13 +16,16 @@ from course_lib.clustering import (
     eigensolver,
     gaussian_graph,
     image_graph,
+    kmeans,
     knn_graph,
     laplacian,
     normalized_cut,
     ratio_cut,
+    spectral,
     spectral_clustering,
     spectral_embedding,
 )
+from course_lib.clustering.chebyshev import chebyshev_filter
 from tests.clustering.examples import (
     KINDS,
     TWO_TRIANGLES,
@@ -118,6 +121,49 @@ def test_uneven_weights_match_a_full_decomposition(backend, kind):
     for A in (image_graph(image), gaussian_graph(make_moons(450, noise=0.1, random_state=0)[0])):
         L = laplacian(scipy.sparse.csr_matrix(A), kind.replace("random_walk", "symmetric"))
         assert_eigenpairs(backend, A, np.linalg.eigvalsh(L.toarray())[:5], kind)
+
+
+def test_the_filter_scales_each_eigenvector_by_the_chebyshev_polynomial(backend):
+    L = laplacian(path(20), "symmetric")
+    values, vectors = np.linalg.eigh(L.toarray())
+    gains = np.polynomial.Chebyshev.basis(7, domain=[0.3, 2])(values)
+    for matrix in (L, L.toarray()):
+        filtered = chebyshev_filter(backend.array(matrix), backend.array(vectors.T), 0.3, 7)
+        assert_allclose(backend.host(filtered), gains[:, None] * vectors.T, atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["unnormalized", "symmetric"])
+def test_a_graph_in_many_dimensions_needs_no_multigrid(backend, monkeypatch, kind):
+    monkeypatch.delattr(eigensolver, "rough_inverse")
+    half = knn_graph(np.random.default_rng(0).normal(size=(220, 6)), 10, "mean")
+    twins = scipy.sparse.block_diag([half, half])
+    spectrum = np.linalg.eigvalsh(laplacian(half, kind).toarray())
+    assert_eigenpairs(backend, twins, np.repeat(spectrum[:4], 2), kind)
+
+
+def test_trial_vectors_that_a_polynomial_wipes_out_are_replaced(backend, monkeypatch):
+    def wiping(L, V, cut, degree):
+        return 0 * V + V[0]
+
+    monkeypatch.setattr(eigensolver, "chebyshev_filter", wiping)
+    assert_eigenpairs(backend, path(450), path_spectrum(450)[:4])
+
+
+@pytest.mark.parametrize(
+    ("kind", "cut"), [("random_walk", normalized_cut), ("unnormalized", ratio_cut)]
+)
+def test_the_start_with_the_lowest_cut_is_kept(monkeypatch, kind, cut):
+    starts = []
+
+    def recording(*arguments, **options):
+        starts.append(kmeans(*arguments, **options))
+        return starts[-1]
+
+    monkeypatch.setattr(spectral, "kmeans", recording)
+    A = knn_graph(np.random.default_rng(0).random((300, 2)), 10)
+    labels = spectral_clustering(A, 12, kind, n_init=6, random_state=0)
+    cuts = [cut(A, start.labels) for start in starts]
+    assert len(cuts) == 6 and cut(A, labels) == min(cuts) < max(cuts)
 
 
 def test_giving_up_is_announced(monkeypatch):
