@@ -247,6 +247,8 @@ def test_every_solution_passes_and_greed_for_memory_does_not(
 def test_a_page_that_cannot_run_says_how_to_go_on(browser, site, address, javascript):
     with browser.new_context(java_script_enabled=javascript) as context:
         page = AssignmentPage(context, f"{site.as_uri()}/" if javascript else address)
+        page.tab.locator("mjx-math" if javascript else "noscript > math").first.wait_for()
         text = page.tab.locator("article").inner_text()
+    assert "\\(" not in text
     assert "Download the notebook" in text and "course book --serve" in text
     assert "def covariance(X)" in text and "Do it right here" not in text and page.errors == []

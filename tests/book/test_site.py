@@ -42,6 +42,12 @@ def test_no_page_has_a_fault_in_chromium(browser, site, address):
     assert {name: found for name, found in faults.items() if found} == {}
 
 
+def test_every_formula_has_mathml_for_a_reader_without_javascript(site):
+    for page in site_pages(site):
+        html = text_of(page)
+        assert html.count('class="math ') == html.count("<noscript><math"), page
+
+
 def test_axe_itself_finds_faint_text(browser):
     require(AXE.exists(), NO_AXE)
     with browser.new_page() as tab:

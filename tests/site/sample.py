@@ -21,6 +21,14 @@ See {prf:ref}`pca-trace`, {eq}`pca-trace-formula`, {numref}`pca-stretch`,
 {func}`~course_lib.plots.slider` and {cite:t}`hotelling1933analysis`
 {cite:p}`hotelling1933analysis`.
 """
+LINES = r"""
+$$
+\begin{aligned}
+a &< \operatorname{tr} C \\
+  &= \bigl\lceil b \bigr\rceil
+\end{aligned}
+$$
+"""
 
 
 def write_sample(root):
@@ -29,7 +37,7 @@ def write_sample(root):
     chapter = root / "book/01_pca"
     chapter.mkdir(parents=True)
     (chapter / "index.md").write_text("(ch-pca)=\n# A chapter\n", encoding="utf-8")
-    (chapter / "1_sample.md").write_text("\n".join([*examples, LINKS]), encoding="utf-8")
+    (chapter / "1_sample.md").write_text("\n".join([*examples, LINKS, LINES]), encoding="utf-8")
     (chapter / "references.bib").write_text(REFERENCES, encoding="utf-8")
     for name in ("_config.yml", "_toc.yml", "book/bibliography.md"):
         shutil.copy(ROOT / name, root / name)

@@ -13,7 +13,7 @@ from course_lib.core.errors import CourseError
 from course_lib.site import build
 from course_lib.site.pages import LIBRARY, ROOT
 from course_lib.site.preview import preview_contents
-from tests.book.browser import faults_of, visit
+from tests.book.browser import PHONE, faults_of, visit
 from tests.site.sample import write_sample
 
 PCA_PAGE = """\
@@ -29,7 +29,7 @@ assert np.isclose(squared_distances(np.eye(2), np.eye(2))[0, 1], 2)
 BAD_PAGE = """\
 # A page
 
-{func}`course_lib.core.no_such_function` {cite:p}`nobody`
+{func}`course_lib.core.no_such_function` {cite:p}`nobody` $\\nonsense$
 
 :::{quiz}
 Why?
@@ -88,6 +88,44 @@ def test_quizzes_and_solutions_open_by_keyboard_without_javascript(browser, samp
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("javascript", [False, True])
+def test_each_formula_is_drawn_once_and_never_as_tex(browser, sample_page, javascript):
+    with browser.new_page(java_script_enabled=javascript, viewport=PHONE) as tab:
+        visit(tab, sample_page.as_uri())
+        drawn = [tab.locator(f"{way}:visible").count() for way in ("noscript > math", "mjx-math")]
+        assert drawn[javascript] == sum(drawn) == tab.locator(".math:visible").count() > 5
+        assert "\\" not in tab.locator("article").inner_text()
+        assert tab.get_by_text("(1.1)").first.is_visible()
+        assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+@pytest.mark.slow
+def test_lines_of_a_formula_align_without_javascript(browser, sample_page):
+    with browser.new_page(java_script_enabled=False) as tab:
+        tab.goto(sample_page.as_uri())
+        formula = tab.locator("math").last
+        less, equal = (formula.get_by_text(sign).bounding_box() for sign in "<=")
+    assert less["x"] == pytest.approx(equal["x"], abs=1) and less["y"] < equal["y"]
+
+
+@pytest.mark.slow
+def test_a_phone_without_javascript_has_the_contents_and_no_dead_menu(browser, sample_page):
+    with browser.new_page(java_script_enabled=False, viewport=PHONE) as tab:
+        tab.goto(sample_page.as_uri())
+        assert tab.locator(".sidebar-toggle:visible").count() == 0
+        tab.locator(".bd-docs-nav").get_by_role("link", name="A chapter").click()
+        tab.wait_for_url("**/01_pca/index.html")
+
+
+@pytest.mark.slow
+def test_a_search_excerpt_holds_a_simple_formula_once(browser, sample_page):
+    with browser.new_page() as tab:
+        visit(tab, (sample_page.parents[2] / "search.html").as_uri())
+        text = tab.evaluate("html => Search.htmlToText(html)", sample_page.read_text("utf-8"))
+    assert "the rows of X is the trace of their covariance C:" in text
+
+
+@pytest.mark.slow
 def test_the_browser_check_finds_faults(browser, sample_page):
     damage = (
         '<article class="bd-article"><script>missing()</script><p style="width:900px">$x$</p>'
@@ -117,7 +155,7 @@ def test_a_warning_fails_even_a_preview_and_leaves_the_previous_site(tmp_path, c
     with pytest.raises(CourseError, match="did not build"):
         build.build_site(tmp_path / "out", [page], tmp_path)
     messages = capsys.readouterr().err
-    for cause in ("no_such_function", "nobody", "explanation", "alt text"):
+    for cause in ("no_such_function", "nobody", "explanation", "alt text", "has no MathML"):
         assert cause in messages
     assert [page.read_text() for page in tmp_path.rglob("*.html")] == ["the previous site"]
 

@@ -4,7 +4,8 @@
 // biome-ignore lint/correctness/noUndeclaredVariables: Sphinx's searchtools.js declares it.
 Search.htmlToText = (html, anchor) => {
   const page = new DOMParser().parseFromString(html, "text/html");
-  const unread = ".headerlink, .viewcode-link, script, style, details.hide, .frame-controls";
+  const unread =
+    ".headerlink, .viewcode-link, script, noscript, style, details.hide, .frame-controls";
   for (const element of page.querySelectorAll(unread)) element.remove();
   for (const formula of page.querySelectorAll(".math")) {
     const latex = formula.textContent.trim().slice(2, -2);
