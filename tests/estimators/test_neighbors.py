@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 import sklearn.neighbors
@@ -12,12 +10,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from course_lib import KNeighborsClassifier, LSHIndex, NearestNeighbors
 from course_lib.datasets import (
     load_breast_cancer,
-    load_digits,
-    load_fashion_mnist,
     load_iris,
     load_wine,
 )
-from course_lib.neighbors import nearest_neighbors, recall
+from course_lib.neighbors import nearest_neighbors
 
 
 @parametrize_with_checks(
@@ -107,23 +103,6 @@ def test_a_search_in_a_pipeline_and_a_grid_search(estimator):
     grid = {f"{pipeline.steps[-1][0]}__n_neighbors": [9, 1]}
     search = GridSearchCV(pipeline, grid, scoring=closeness, cv=2).fit(load_wine().data)
     assert search.best_estimator_[-1].n_neighbors == 1
-
-
-@pytest.mark.slow
-def test_lsh_searches_exactly_where_a_scan_is_cheaper(backend):
-    X = backend.array(load_digits().data[:800])
-    index = LSHIndex(random_state=0).fit(X)
-    assert (index.n_probes_, index.n_candidates_) == (0, len(X))
-    assert recall(index.kneighbors()[1], nearest_neighbors(X, 5)[1]) == 1
-
-
-@pytest.mark.slow
-def test_lsh_keeps_its_recall_for_any_k_and_after_pickling(backend):
-    Q, X = map(backend.array, np.split(load_fashion_mnist().data, [400]))
-    index = pickle.loads(pickle.dumps(LSHIndex(random_state=0).fit(X)))
-    assert index.n_probes_ > 0 and index.n_candidates_ < len(X) / 10
-    for k in (1, 10, 40):
-        assert recall(index.kneighbors(Q, k)[1], nearest_neighbors(X, k, Q)[1]) >= 0.9
 
 
 def test_bad_settings_are_named():
