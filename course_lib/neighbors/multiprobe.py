@@ -16,19 +16,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import for_each_block, map_blocks, row_blocks
-from course_lib.core.distances import squared_norms
+from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.distances import pair_squared_distances
 from course_lib.core.progress import progress
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import Seed, as_generator, as_points, check_count, check_number
 from course_lib.neighbors.exact import ExactIndex, Neighbors, check_search, without_self
 from course_lib.neighbors.probing import BalancedTables
-from course_lib.neighbors.ranking import Estimates, best_entries, without_repeats
+from course_lib.neighbors.ranking import Sketches, best_entries, without_repeats
 from course_lib.neighbors.trial import Trial, candidates_needed
 
 ROWS_FOR_COMPONENTS = 2048
 # The more queries there are in a batch, the more of them share each fetch of a bucket.
 SCORES_IN_A_BATCH = 2**23
+# Sketches that need more candidates than this, beyond k, are too rough to be worth tuning.
+MOST_SPARE_CANDIDATES = 2048
 # Rough costs, in multiply-adds of a float32 matrix product: of hashing a query, of weighing a
 # bucket, of ranking an entry, of picking out a point, and of fetching and subtracting a coordinate.
 QUERY_COST, BUCKET_COST, ENTRY_COST, POINT_COST, COORDINATE_COST = 100_000, 600, 400, 4000, 30
@@ -82,8 +84,8 @@ class MultiProbeIndex:
         self.X = as_points(X)
         self._trial = Trial(self.X, rng)
         # Components fit their own sample too well, so the trial's rows are kept out of it.
-        self._estimates = Estimates(self.X, self.X[self._trial.others[:ROWS_FOR_COMPONENTS]])
-        self._tables = BalancedTables(self._estimates.sketches[:-1, :-2], n_tables, n_bits, rng)
+        self._sketches = Sketches(self.X, self.X[self._trial.others[:ROWS_FOR_COMPONENTS]])
+        self._tables = BalancedTables(self._sketches.rows[:-1, :-2], n_tables, n_bits, rng)
         self.n_tables, self.n_bits = self._tables.n_tables, self._tables.n_bits
         self.bucket_size = self._tables.bucket_size
         self._tuned: dict[tuple[int, float, bool], Effort] = {}
@@ -105,7 +107,7 @@ class MultiProbeIndex:
         return without_self(found) if queries is None else found
 
     def tune(self, k: int, target_recall: float = 0.9, *, beat_scan: bool = False) -> Effort:
-        """The cheapest effort whose recall@k safely beats the target, on a trial with 400 rows.
+        """The cheapest effort whose recall@k safely beats the target, on a trial with some rows.
 
         It holds on average, for queries that resemble the data. Where hashing cannot reach it for
         less than measuring every point, the effort is that of exact search. With `beat_scan`, the
@@ -147,7 +149,7 @@ class MultiProbeIndex:
 
     def _batches(self, Q: Array, effort: Effort) -> list[slice]:
         width = self._n_read(effort.n_probes) + 4 * min(effort.n_candidates, len(self.X))
-        width += self._estimates.sketches.shape[1] + 16 * self.n_tables * effort.n_probes
+        width += self._sketches.rows.shape[1] + 16 * self.n_tables * effort.n_probes
         return row_blocks(len(Q), 2 * width, Q, min_rows=SCORES_IN_A_BATCH // width)
 
     def _search(self, k: int, Q: Array, effort: Effort) -> Neighbors:
@@ -168,7 +170,7 @@ class MultiProbeIndex:
         xp, entries = namespace(Q), self._tables.entries
 
         def choose_buckets(rows: slice) -> tuple[Array, Array]:
-            sketches = self._estimates.sketch(Q[rows])
+            sketches = self._sketches.sketch(Q[rows])
             return sketches, self._tables.probe(sketches, effort.n_probes)
 
         def choose_points(rows: slice) -> Array:
@@ -179,7 +181,7 @@ class MultiProbeIndex:
 
         chosen = map_blocks(choose_buckets, row_blocks(len(Q), Q.shape[1] + 4 * len(entries), Q), Q)
         sketches, probed = map(xp.concatenate, zip(*chosen, strict=True))
-        scores, seats = self._estimates.score_buckets(sketches, probed, entries)
+        scores, seats = self._sketches.score_buckets(sketches, probed, entries)
         blocks = row_blocks(len(Q), 2 * self._n_read(effort.n_probes), Q)
         return xp.concatenate(list(map_blocks(choose_points, blocks, Q)))[:, : effort.n_candidates]
 
@@ -198,8 +200,9 @@ class MultiProbeIndex:
         Q, true = self.X[self._trial.rows], None
         for n_probes in sorted({round(2 ** (step / 4)) for step in range(4 * self.n_bits + 1)}):
             reading_cost = ENTRY_COST * self._n_read(n_probes)
-            affordable = Effort(n_probes, (best_cost - reading_cost) // candidate_cost)
-            if affordable.n_candidates <= k:
+            most = min((best_cost - reading_cost) // candidate_cost, k + MOST_SPARE_CANDIDATES)
+            affordable = Effort(n_probes, most)
+            if most <= k:
                 break
             true = self._trial.true_neighbors(k) if true is None else true
             lists = [self._candidates(Q[rows], affordable) for rows in self._batches(Q, affordable)]
@@ -212,18 +215,11 @@ class MultiProbeIndex:
 
 def _nearest_of(X: Array, Q: Array, candidates: Array, k: int) -> Neighbors:
     """Measure each query's candidates, and keep k. An empty place is infinitely far away."""
-    xp, dtype = namespace(Q), np.result_type(X.dtype, Q.dtype)
+    xp = namespace(Q)
     # In order of index, so that the stable sort gives a tie to the earlier row.
     candidates = xp.sort(candidates, axis=1)
-    real = xp.minimum(candidates, len(X) - 1)
-    squared = xp.empty(candidates.shape, dtype)
-
-    def measure(rows: slice) -> None:
-        differences = X.take(real[rows], axis=0).astype(dtype, copy=False)
-        differences -= Q[rows, None]
-        squared[rows] = squared_norms(differences)
-
-    for_each_block(measure, row_blocks(len(Q), candidates.shape[1] * X.shape[1], Q), Q)
-    squared = xp.where(candidates == real, squared, np.inf)
-    nearest = xp.arange(len(Q))[:, None], xp.argsort(squared, axis=1, kind="stable")[:, :k]
+    owners, real = xp.arange(len(Q)), xp.minimum(candidates, len(X) - 1)
+    squared = pair_squared_distances(X, Q, real.ravel(), owners.repeat(real.shape[1]))
+    squared = xp.where(candidates == real, squared.reshape(real.shape), np.inf)
+    nearest = owners[:, None], xp.argsort(squared, axis=1, kind="stable")[:, :k]
     return Neighbors(xp.sqrt(squared[nearest]), candidates[nearest])

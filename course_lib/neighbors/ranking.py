@@ -16,7 +16,7 @@ PRINCIPAL_WIDTH = 126
 FARTHEST = 1e15
 
 
-class Estimates:
+class Sketches:
     r"""Sketches of the rows of `X`, whose products estimate squared distances.
 
     Split x into its principal coordinates s and a rest of length :math:`\rho`. Then
@@ -36,11 +36,11 @@ class Estimates:
         components = principal_components((sample - self._center) / self._unit, self.width)[0]
         self._basis = xp.ascontiguousarray(components.T / self._unit)
         # The last row stands for the spare places in buckets, and gets the worst score of all.
-        self.sketches = xp.zeros((len(X) + 1, self.width + 2), dtype=np.float32)
-        self.sketches[-1, -1] = 1e6 * FARTHEST**2
+        self.rows = xp.zeros((len(X) + 1, self.width + 2), dtype=np.float32)
+        self.rows[-1, -1] = 1e6 * FARTHEST**2
 
         def fill(rows: slice) -> None:
-            self.sketches[rows] = self.sketch(X[rows])
+            self.rows[rows] = self.sketch(X[rows])
 
         for_each_block(fill, row_blocks(len(X), 4 * X.shape[1], X, min_rows=128), X)
 
@@ -70,7 +70,7 @@ class Estimates:
         scores = xp.empty((len(buckets), height, size), dtype=np.float32)
 
         def score(groups: slice) -> None:
-            points = self.sketches.take(entries[buckets[groups]], axis=0)
+            points = self.rows.take(entries[buckets[groups]], axis=0)
             visitors = factors.take(seated[groups], axis=0)
             xp.matmul(visitors, points.swapaxes(1, 2), out=scores[groups])
 
