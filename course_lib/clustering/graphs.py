@@ -90,9 +90,10 @@ def gaussian_graph(X: Any, sigma: float | None = None) -> Array:
     ----------
     X : array of shape (n, d)
     sigma : float, optional
-        By default the weight is 1/e at the median distance from a point to its
-        :math:`\lceil\ln n\rceil`-th nearest neighbour, not counting copies of the point. That
-        follows the units of `X`.
+        By default each point has a width of its own, narrow where points are dense, and
+        :math:`\sigma_i \sigma_j` stands for :math:`\sigma^2`. A typical point gives the weight
+        :math:`e^{-3}` to its :math:`\lceil\ln n\rceil`-th nearest neighbour, not counting copies
+        of the point. That follows the units of `X`.
 
     Returns
     -------
@@ -107,21 +108,37 @@ def gaussian_graph(X: Any, sigma: float | None = None) -> Array:
     xp, n = namespace(X), len(X)
     require_memory((n, n), X, "The Gaussian graph", "Use knn_graph, which is sparse.")
     A = squared_distances(X)
-    sigma = _local_scale(A) if sigma is None else check_number(sigma, "sigma")
+    if sigma is None:
+        widths = _local_widths(A)
+    else:
+        widths = xp.full(n, check_number(sigma, "sigma"), dtype=A.dtype)
     # A matrix product need not round (i, j) and (j, i) alike.
     A = A + A.T
-    A *= -1 / (4 * sigma**2)
+    for rows in row_blocks(n, n, X):
+        A[rows] /= -4 * widths[rows, None] * widths
     xp.exp(A, out=A)
     xp.fill_diagonal(A, 0)
     return A
 
 
-def _local_scale(squared: Array) -> float:
+def _local_widths(squared: Array) -> Array:
+    """A width for each point, from all squared distances (after Zelnik-Manor and Perona, 2004).
+
+    One width cannot both bridge the gaps along a sparse ring and keep it apart from a dense one.
+    A point's nearest neighbours are too few to tell its density, so the distance to the 2√n-th
+    says how the widths vary, and the near neighbours say only how large they are on the whole.
+    """
     xp, n = namespace(squared), len(squared)
-    rank = math.ceil(math.log(n)) - 1
-    sample = squared[:: max(1, n // 500)]
-    others = xp.where(sample > 0, sample, sample.max())
-    return math.sqrt(float(xp.median(xp.sort(others, axis=1)[:, rank])) / 2) or 1.0
+    near, far = xp.empty((2, n), dtype=squared.dtype)
+    near_rank, far_rank = math.ceil(math.log(n)), min(math.ceil(2 * math.sqrt(n)), n - 1)
+    for rows in row_blocks(n, n, squared):
+        block = squared[rows]
+        others = xp.sort(xp.where(block > 0, block, block.max(axis=1, keepdims=True)), axis=1)
+        near[rows], far[rows] = others[:, near_rank - 1], others[:, far_rank - 1]
+    if not bool(far.all()):
+        return xp.ones_like(far)
+    # Among small clusters, `far` measures the gaps between them. So `near` sets a floor.
+    return xp.sqrt(xp.maximum(far / xp.median(far) * xp.median(near), near / 4) / 6)
 
 
 def image_graph(image: Any, sigma: float | None = None, floor: float = 1e-4) -> Array:

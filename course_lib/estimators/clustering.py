@@ -105,8 +105,8 @@ class SpectralClustering(ClusterMixin, Estimator):
     n_neighbors : int
         How many other points each point chooses, or all of them if there are fewer.
     gamma : float, optional
-        The Gaussian graph's weights are ``exp(-gamma * distance**2)``. By default `gamma` follows
-        the distances between near neighbours.
+        The Gaussian graph's weights are ``exp(-gamma * distance**2)``. By default each point has
+        a width of its own, which follows the distances to its neighbours.
     laplacian : {"random_walk", "symmetric", "unnormalized"}
         The first two aim at NCut, and the last at RatioCut.
     n_init : int

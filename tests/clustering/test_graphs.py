@@ -62,7 +62,15 @@ def test_the_default_width_follows_the_units_and_ignores_copies(backend, scale):
     X = np.repeat([[0.0], [3]], 10, axis=0)
     A = backend.host(gaussian_graph(backend.array(scale * X, np.float32)))
     assert A.dtype == np.float32
-    assert_allclose(A[0, [0, 1, 10]], [0, 1, np.exp(-1)], rtol=1e-4)
+    assert_allclose(A[0, [0, 1, 10]], [0, 1, np.exp(-3)], rtol=1e-4)
+
+
+def test_the_default_widths_follow_the_density(backend, small_blocks):
+    line = np.arange(50.0)[:, None]
+    A = backend.host(gaussian_graph(backend.array(np.vstack([line, 10 * line + 1e4]))))
+    assert_array_equal(A, A.T)
+    assert_allclose(A[:50, :50], A[50:, 50:], rtol=1e-6)
+    assert A[25, 26] > 0.1
 
 
 def test_constant_data_gives_complete_graphs(backend):

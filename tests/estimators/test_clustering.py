@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -82,7 +82,14 @@ def test_errors_name_the_parameter(parameters):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_default_gaussian_width_separates_noisy_rings(seed):
-    X, y = make_circles(200, noise=0.05, factor=0.5, random_state=seed)
+@pytest.mark.parametrize(("n", "noise"), [(100, 0.05), (200, 0.05), (200, 0.07)])
+def test_the_default_gaussian_widths_separate_sparse_and_noisy_rings(n, noise, seed):
+    X, y = make_circles(n, noise=noise, factor=0.5, random_state=seed)
     labels = SpectralClustering(2, affinity="rbf", n_init=2, random_state=0).fit_predict(X)
     assert adjusted_rand_score(y, labels) > 0.95
+
+
+def test_the_default_gaussian_widths_keep_small_clusters_whole_among_uneven_gaps():
+    corners = [[0, 0], [12, 0], [999, 0], [0, 999], [999, 999]]
+    X, y = make_blobs(50, centers=corners, random_state=0)
+    assert same_partition(SpectralClustering(5, affinity="rbf", random_state=0).fit_predict(X), y)
