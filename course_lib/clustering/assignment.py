@@ -7,7 +7,7 @@ the two lowest scores differ by more than that, the lowest has won. If not, we m
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,11 +32,12 @@ Winners: TypeAlias = tuple[Array, Array, Array]
 
 
 class Points(NamedTuple):
-    """Valid points, their squared lengths, and the version of them that enters the product."""
+    """Valid points and their squared lengths. The product reads `rough`, in `precision`."""
 
     exact: Array
     norms: Array
     rough: Array
+    precision: Any
 
 
 def measured(X: Array) -> Points:
@@ -50,17 +51,21 @@ def measured(X: Array) -> Points:
     with np.errstate(over="ignore"):
         if not SMALLEST_SUM[X.dtype] < float(norms.sum()) < math.inf:
             require_finite(X, "X")
-    return Points(X, norms, X)
+    return Points(X, norms, X, X.dtype)
 
 
-def with_float32_copy(points: Points) -> Points:
-    """On a CPU, float32 halves the work of the product. `assign` makes up for its errors."""
-    X = points.exact
+def screened_in_float32(points: Points, *, copy: bool) -> Points:
+    """On a CPU, float32 halves the work of the product. `assign` makes up for its errors.
+
+    Points that will be read many times are worth a `copy`. Otherwise each block is converted.
+    """
+    X = rough = points.exact
     if X.dtype == np.float32 or on_gpu(X) or points.norms.max() > FITS_FLOAT32:
         return points
-    rough, blocks = np.empty(X.shape, dtype=np.float32), row_blocks(len(X), X.shape[1], X)
-    for_each_block(lambda rows: np.copyto(rough[rows], X[rows]), blocks, X)
-    return points._replace(rough=rough)
+    if copy:
+        rough, blocks = np.empty(X.shape, dtype=np.float32), row_blocks(len(X), X.shape[1], X)
+        for_each_block(lambda rows: np.copyto(rough[rows], X[rows]), blocks, X)
+    return Points(X, points.norms, rough, np.float32)
 
 
 def assign(points: Points, centers: Array, subset: Array = None) -> tuple[Array, Array]:
@@ -68,15 +73,15 @@ def assign(points: Points, centers: Array, subset: Array = None) -> tuple[Array,
 
     `subset` lists the points to do, by default all. Rounding can only make a margin too small.
     """
-    X, norms, rough = points
-    if rough is not X and np.vdot(centers, centers) > FITS_FLOAT32:
-        rough = X
-    labels, margins = _by_product(rough, norms, centers.astype(rough.dtype, copy=False), subset)
+    X, norms, rough, precision = points
+    if precision != X.dtype and np.vdot(centers, centers) > FITS_FLOAT32:
+        rough, precision = X, X.dtype
+    labels, margins = _by_product(rough, norms, centers.astype(precision, copy=False), subset)
     close = (margins <= 0).nonzero()[0]
     if len(close):
         rows, centers = close if subset is None else subset[close], centers.astype(np.float64)
         # Many close calls in float32 are worth a second product, in float64.
-        if rough.dtype == np.float32 and len(row_blocks(len(rows), 16 * centers.size, X)) > 1:
+        if precision == np.float32 and len(row_blocks(len(rows), 16 * centers.size, X)) > 1:
             labels[close], finer = _by_product(X, norms, centers, rows)
             margins[close] = (1 - ROUNDING_ERROR[margins.dtype]) * finer
             still_close = (finer <= 0).nonzero()[0]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.assignment import FEW_CENTERS, assign, measured, with_float32_copy
+from course_lib.clustering.assignment import FEW_CENTERS, assign, measured, screened_in_float32
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import pair_squared_distances
@@ -66,7 +66,7 @@ def _labeled(X: Any, centers: Any) -> tuple[Array, Array, Array]:
     points = measured(X)
     centers = as_points(centers, "centers", like=X).astype(X.dtype, copy=False)
     if len(centers) > FEW_CENTERS:
-        points = with_float32_copy(points)
+        points = screened_in_float32(points, copy=False)
     return X, centers, assign(points, centers)[0]
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.assignment import Points, assign, measured, with_float32_copy
+from course_lib.clustering.assignment import Points, assign, measured, screened_in_float32
 from course_lib.clustering.centers import (
     changes_in_totals,
     cluster_means,
@@ -100,7 +100,7 @@ def kmeans(
     n_init, max_iter = check_count(n_init, "n_init"), check_count(max_iter, "max_iter")
     tol, rng = check_number(tol, "tol", closed=True), as_generator(random_state)
     points, origin = _near_origin(measured(X))
-    points = with_float32_copy(points)
+    points = screened_in_float32(points, copy=True)
     if isinstance(init, str):
         check_choice(init, "init", ("k-means++", "random"))
         starts = (_draw(points, k, init, rng) for _ in progress(range(n_init), "Starts"))
@@ -126,7 +126,7 @@ def _near_origin(points: Points) -> tuple[Points, Array]:
     if float(mean @ mean) <= 0.9 * float(spread_sample(points.norms, 256).mean()):
         return points, namespace(X).zeros_like(mean)
     X = X - mean
-    return Points(X, squared_norms(X), X), mean
+    return Points(X, squared_norms(X), X, X.dtype), mean
 
 
 def _draw(points: Points, k: int, init: str, rng: np.random.Generator) -> Array:

@@ -99,7 +99,7 @@ def test_labels_are_exact_and_margins_never_too_large(backend, dtype, seed, k, o
     rng = np.random.default_rng(seed)
     # Halves on a small grid tie exactly, and often.
     X, centers = ((rng.integers(12, size=(n, 3)) / 2 + offset).astype(dtype) for n in (300, k))
-    points = assignment.with_float32_copy(assignment.measured(backend.array(X)))
+    points = assignment.screened_in_float32(assignment.measured(backend.array(X)), copy=True)
     labels, margins = map(backend.host, assignment.assign(points, backend.array(centers)))
     distances = np.sqrt(distances_by_subtraction(X, centers))
     assert_array_equal(labels, distances.argmin(axis=1))
