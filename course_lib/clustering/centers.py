@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.assignment import FEW_CENTERS, assign, measured, screened_in_float32
+from course_lib.clustering.nearest import FEW_CENTERS, assign, measured, screened_in_float32
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import pair_squared_distances

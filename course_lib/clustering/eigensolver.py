@@ -66,7 +66,8 @@ def smallest_eigenpairs(
     xp, (n, c) = namespace(L), kernel.shape
     # A polynomial gains more from spare vectors than LOBPCG does, and pays less for them.
     width = VECTORS_AT_ONCE * math.ceil((1.25 * k + SPARE_VECTORS) / VECTORS_AT_ONCE)
-    scale = float(L.diagonal().max())
+    diagonal = L.diagonal().copy()
+    scale = float(diagonal.max())
     L *= 1 / scale
     dense = n <= max(DENSE_UP_TO, 4 * width + c)
     require_memory((n, n if dense else 5 * width), L, "The eigenvectors' basis", "Ask for fewer.")
@@ -75,7 +76,7 @@ def smallest_eigenpairs(
         lifted = (L.toarray() if is_sparse(L) else L) + (TOP + 1) * (kernel @ kernel.T)
         values, vectors = xp.linalg.eigh(lifted)
         return scale * values[:k], vectors[:, :k]
-    typical = float(L.diagonal().sum()) / (n - c)
+    typical = float(diagonal.sum()) / scale / (n - c)
     problem = Problem(L, xp.ascontiguousarray(kernel.T), k, tol, typical)
     with own_threads() if is_sparse(L) else nullcontext():
         values, basis, settled = _by_polynomials(problem, width, rng)

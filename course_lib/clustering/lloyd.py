@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.assignment import Points, assign, measured, screened_in_float32
 from course_lib.clustering.centers import (
     changes_in_totals,
     cluster_means,
     cluster_totals,
     point_costs,
 )
+from course_lib.clustering.nearest import Points, assign, measured, screened_in_float32
 from course_lib.clustering.seeding import draw_seeds
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.blocks import spread_sample
@@ -122,8 +122,9 @@ def kmeans(
 def _near_origin(points: Points) -> tuple[Points, Array]:
     """The points less an origin. A large offset would drown their sums. A small one may stay."""
     X = points.exact
-    mean = column_means(spread_sample(X, 256))
-    if float(mean @ mean) <= 0.9 * float(spread_sample(points.norms, 256).mean()):
+    sample = spread_sample(X, 256)
+    mean = column_means(sample)
+    if float(squared_norms(mean)) <= 0.9 * float(squared_norms(sample).mean()):
         return points, namespace(X).zeros_like(mean)
     X = X - mean
     return Points(X, squared_norms(X), X, X.dtype), mean

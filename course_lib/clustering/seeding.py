@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from course_lib.clustering.nearest import product_in_strips
 from course_lib.core.backend import Array, namespace, to_backend
+from course_lib.core.blocks import for_each_block, row_blocks
 from course_lib.core.distances import pair_squared_distances, squared_norms
 from course_lib.core.validation import Seed, as_generator, as_points, check_count
 
@@ -68,9 +70,13 @@ def draw_seeds(X: Array, norms: Array, k: int, greedy: bool, rng: np.random.Gene
 
 def _distances_from(X: Array, norms: Array, indices: Array) -> Array:
     """Squared distances from a few of the points to all. Knowing `norms`, it reads `X` once."""
-    xp = namespace(X)
-    distances = (-2 * X[indices]) @ X.T
-    distances += norms
+    xp, weights = namespace(X), -2 * X[indices]
+    distances = xp.empty((len(indices), len(X)), dtype=X.dtype)
+
+    def fill(rows: slice) -> None:
+        xp.add(product_in_strips(weights, X[rows]), norms[rows], out=distances[:, rows])
+
+    for_each_block(fill, row_blocks(len(X), X.shape[1] // 2, X), X)
     own_norms = norms[indices][:, None]
     distances += own_norms
     suspect = xp.flatnonzero(distances < SUSPECT_ROUNDINGS * np.finfo(X.dtype).eps * own_norms)

@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from course_lib import datasets
 from course_lib.clustering import (
-    assignment,
     kmeans,
     kmeans_cost,
     kmeans_plus_plus,
     lloyd,
     lloyd_step,
+    nearest,
     nearest_center,
 )
 from tests.clustering.examples import blobs, distances_by_subtraction, same_partition
@@ -99,8 +99,8 @@ def test_labels_are_exact_and_margins_never_too_large(backend, dtype, seed, k, o
     rng = np.random.default_rng(seed)
     # Halves on a small grid tie exactly, and often.
     X, centers = ((rng.integers(12, size=(n, 3)) / 2 + offset).astype(dtype) for n in (300, k))
-    points = assignment.screened_in_float32(assignment.measured(backend.array(X)), copy=True)
-    labels, margins = map(backend.host, assignment.assign(points, backend.array(centers)))
+    points = nearest.screened_in_float32(nearest.measured(backend.array(X)), copy=True)
+    labels, margins = map(backend.host, nearest.assign(points, backend.array(centers)))
     distances = np.sqrt(distances_by_subtraction(X, centers))
     assert_array_equal(labels, distances.argmin(axis=1))
     if k > 1:
@@ -161,8 +161,8 @@ def test_stopping_early_still_labels_by_the_final_centres(backend):
     X = np.random.default_rng(0).normal(size=(200, 2))
     centers, labels, costs = kmeans(backend.array(X), 6, init="random", max_iter=2, random_state=0)
     assert len(costs) == 3
-    nearest = distances_by_subtraction(X, backend.host(centers)).argmin(axis=1)
-    assert_array_equal(backend.host(labels), nearest)
+    expected = distances_by_subtraction(X, backend.host(centers)).argmin(axis=1)
+    assert_array_equal(backend.host(labels), expected)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e6, 0), (1, 1e6)])

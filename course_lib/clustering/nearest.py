@@ -138,7 +138,7 @@ def _among_few(centers: Array) -> Callable[[Array], Winners]:
     weights, offsets = -2 * centers, squared_norms(centers)[:, None]
 
     def winners(points: Array) -> Winners:
-        scores = _product_in_strips(weights, points.astype(centers.dtype, copy=False))
+        scores = product_in_strips(weights, points.astype(centers.dtype, copy=False))
         scores += offsets
         return _two_smallest(scores)
 
@@ -162,7 +162,7 @@ def _among_many(centers: Array) -> Callable[[Array], Winners]:
     return winners
 
 
-def _product_in_strips(weights: Array, points: Array) -> Array:
+def product_in_strips(weights: Array, points: Array) -> Array:
     """``weights @ points.T``. With few weights, a stack of small products is far faster."""
     (k, d), m = weights.shape, len(points)
     height = min(SMALL_PRODUCT_ENTRIES // k, SMALL_PRODUCT_WORK // (k * d)) // 4 * 4
