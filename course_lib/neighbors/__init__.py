@@ -1,7 +1,22 @@
 r"""Nearest neighbours: finding them exactly, voting with them, and finding them by hashing.
 
-`nearest_neighbors` is exact, and `knn_vote` turns its lists into a classifier. At worst it must
-compare a query with all n points.
+`nearest_neighbors` is exact, and `knn_vote` turns its lists into a classifier. For one query q it
+gives what these lines give::
+
+    squared = ((X - q) ** 2).sum(axis=1)
+    indices = np.argsort(squared, kind="stable")[:k]
+    distances = np.sqrt(squared[indices])
+
+It is faster because it runs them on only a few *candidates*, having proved that no other row can be
+among the k nearest. Read its modules in this order. The first three are a complete search.
+
+1. ``shortlist``: the three lines, for many queries and their candidates.
+2. ``estimates``: all distances from one matrix product, with a bound on its rounding.
+3. ``sieve``: the candidates are the points that this bound cannot rule out.
+4. ``pruning``: two projections, which rule points out before their distances are estimated.
+5. ``screens`` and ``routes``: the form in which points are compared, and the order.
+6. ``single`` and ``tree``: short cuts for one query, and for points in a few dimensions.
+7. ``search`` and ``exact``: try the cheapest of these, and pass on the queries that it leaves.
 
 Locality-sensitive hashing trades certainty for time. In a `HashFamily` (`BitSampling`,
 `Hyperplanes`, `PStable`), points within R collide with probability at least :math:`P_1`, and

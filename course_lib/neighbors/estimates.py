@@ -3,10 +3,12 @@ r"""Squared distances estimated by a matrix product, with a bound on how wrong t
 The product gives :math:`\|q\|^2 + \|x\|^2 - 2q^\top x` for many pairs at once, but its rounding
 error grows with :math:`(\|q\| + \|x\|)^2`. For a pair at squared distance D, the triangle
 inequality makes that at most :math:`5(\|q\|^2 + D)`. So an estimate is off by at most
-:math:`\gamma(\|q\|^2 + D)`, where :math:`\gamma` is about 5d times the machine's precision. An
-estimate only ever rules a point *out*, and only by more than that error.
+:math:`\gamma(\|q\|^2 + D)`, where :math:`\gamma` is about 5d times the machine's precision (for
+wide points, `LONGEST_SUM` takes the place of d). An estimate only ever rules a point *out*, and
+only by more than that error.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +19,10 @@ from course_lib.core.distances import squared_norms
 from course_lib.core.validation import FLOATS, SMALLEST_SUM, require_finite
 
 FLOAT32, FLOAT64 = FLOATS
-# Past this width, float32's worst-case rounding is as large as the distances themselves.
-WIDEST_FLOAT32 = 2**20
 EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in FLOATS}
+TINY = {dtype: float(np.finfo(dtype).tiny) for dtype in FLOATS}
+# A sum rounds in proportion to its length, so longer sums are added up in parts of this length.
+LONGEST_SUM = 1024
 
 
 class Lifted(NamedTuple):
@@ -53,6 +56,12 @@ class Lifted(NamedTuple):
         factors.T[-1] = 1
         return factors
 
+    def scores(self, factors: Array) -> Array:
+        """The score of each of these points (a row) with each query of `factors` (a column)."""
+        if self.rows.shape[1] <= LONGEST_SUM:
+            return self.rows @ factors.T
+        return sum(A @ B.T for A, B in zip(_parts(self.rows), _parts(factors), strict=True))
+
     def widen(self, squared_radii: Array) -> Array:
         """For each of these queries, the largest estimate of a point within its radius."""
         underflow = SMALLEST_SUM[self.rows.dtype]
@@ -69,14 +78,32 @@ class Lifted(NamedTuple):
 
 def lift(X: Array, center: Array, dtype: np.dtype) -> Lifted:
     """The points `X`, lifted in `dtype` after a move to `center`: short vectors round less."""
-    xp = namespace(X)
-    rows = xp.empty((*X.shape[:-1], len(center) + 1), dtype=dtype)
-    rows[..., -1] = squared_norms(xp.subtract(X, center, out=rows[..., :-1]))
-    return Lifted(rows, gamma=5 * (len(center) + 8) * EPSILON[dtype])
+    xp, d = namespace(X), len(center)
+    rows = xp.empty((*X.shape[:-1], d + 1), dtype=dtype)
+    moved = xp.subtract(X, center, out=rows[..., :-1])
+    if d <= LONGEST_SUM:
+        rows[..., -1] = squared_norms(moved)
+        return Lifted(rows, gamma_of(d, dtype))
+    rows[..., -1] = sum(map(squared_norms, _parts(moved)))
+    return Lifted(rows, gamma_of(LONGEST_SUM + d // LONGEST_SUM, dtype))
 
 
-def dtype_of_estimates(X: Array, name: str) -> np.dtype:
-    """float32, which is twice as fast, if the squares are safe in it. Bad values are refused."""
+def gamma_of(n_terms: int, dtype: np.dtype) -> float:
+    """The gamma of estimates whose sums have `n_terms`, with room for the few other roundings."""
+    return 5 * (n_terms + 8) * EPSILON[dtype]
+
+
+def _parts(rows: Array) -> list[Array]:
+    return [rows[..., i : i + LONGEST_SUM] for i in range(0, rows.shape[-1], LONGEST_SUM)]
+
+
+def with_allowance(squared_radii: Array, X: Array) -> Array:
+    """Slightly larger radii. Subtraction rounds too, so a row of `X` beyond one may tie with it."""
+    return squared_radii * math.exp((X.shape[1] + 8) * EPSILON[X.dtype]) + TINY[X.dtype]
+
+
+def fits_float32(X: Array, name: str) -> bool:
+    """Whether the squares are safe in float32, which is twice as fast. Bad values are refused."""
 
     def largest(rows: slice) -> float:
         return float(abs(X[rows]).max())
@@ -86,12 +113,9 @@ def dtype_of_estimates(X: Array, name: str) -> np.dtype:
     else:
         # The sum is large enough for a bound, and unlike Python's max it passes a NaN on.
         size = sum(map_blocks(largest, row_blocks(len(X), 4 * X.shape[1], X), X))
-    if not 1e-10 < size < 1e12:
-        require_finite(X, name)
-        if float(squared_norms(X).max()) > float(np.finfo(X.dtype).max) / 64:
-            raise ValueError(
-                f"The squared distances could overflow {X.dtype}. Rescale {name} first."
-            )
-        if size > 0:
-            return FLOAT64
-    return FLOAT32 if X.shape[1] <= WIDEST_FLOAT32 else FLOAT64
+    if 1e-10 < size < 1e12:
+        return True
+    require_finite(X, name)
+    if float(squared_norms(X).max()) > float(np.finfo(X.dtype).max) / 64:
+        raise ValueError(f"The squared distances could overflow {X.dtype}. Rescale {name} first.")
+    return size == 0

@@ -13,7 +13,7 @@ import numpy as np
 from course_lib.core.backend import Array
 from course_lib.core.blocks import spread_sample
 from course_lib.core.distances import squared_norms
-from course_lib.neighbors.estimates import Lifted
+from course_lib.neighbors.estimates import Lifted, gamma_of
 
 LEAF_SIZE = 192
 ROWS_FOR_A_SPLIT = 64
@@ -32,7 +32,7 @@ class Sketcher:
     def __call__(self, points: Lifted) -> Lifted:
         width, norms = self.basis.shape[1], points.squared_norms
         # Each of the coordinates brings a rounding error of its own.
-        gamma = points.gamma * (1 + math.sqrt(width) / 2)
+        gamma = gamma_of(len(self.basis), norms.dtype) * (1 + math.sqrt(width) / 2)
         rows = np.empty((*norms.shape, width + 2), dtype=norms.dtype)
         rows[..., :width] = principal = points.coordinates @ self.basis
         # Rounding may overstate rho, which only loosens the bound, but must not understate it.

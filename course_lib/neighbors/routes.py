@@ -37,7 +37,7 @@ class InOrder:
 
     def __init__(self, screen: Screen, Q: Array, k: int) -> None:
         self.screen, self.k, m = screen, k, len(Q)
-        width = len(screen.X) + 16 * k
+        width = screen.n_rows + 16 * k
         count = len(row_blocks(m, width, Q, min_rows=QUERIES_AT_ONCE))
         if len(row_blocks(m, width, Q, min_rows=FEWEST_QUERIES)) > 1 and not on_gpu(Q):
             # The same number of groups for each thread leaves none of them idle.
@@ -80,7 +80,7 @@ class ByLeaves:
             members, outlines = queries.take(group), self.outlines.take(group)
             nearest = self.leaves.nearest(outlines, self.first_look)
             first = self.points.take(self.leaves.positions(nearest))
-            cuts = kth_smallest_or_more(first.rows @ members.factors().T, self.k)
+            cuts = kth_smallest_or_more(first.scores(members.factors()), self.k)
             rest = self.leaves.in_reach(outlines, members.squared_radii(cuts), nearest)
             counts.append(len(first.rows) + len(rest))
         return float(np.mean(counts)) / len(self.row_numbers)

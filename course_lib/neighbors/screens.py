@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace
+from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.blocks import for_each_block, row_blocks, spread_sample
+from course_lib.core.distances import row_dots
 from course_lib.core.threads import own_threads
-from course_lib.neighbors.estimates import Lifted, lift
+from course_lib.neighbors.estimates import FLOAT32, Lifted, lift
 from course_lib.neighbors.pruning import Sketcher
 from course_lib.neighbors.sieve import SUBTRACTION_COST
 
@@ -22,7 +23,7 @@ MOST_NOT_RULED_OUT = 1 / SUBTRACTION_COST
 class Screen:
     """The rows of `X` as `points` to estimate with: lifted in `dtype`, and perhaps sketched.
 
-    If `X` is a part of the data, `row_numbers` says which.
+    `row_numbers` chooses some of the rows, and by default all.
     """
 
     def __init__(
@@ -33,10 +34,11 @@ class Screen:
         sketcher: Sketcher | None = None,
         row_numbers: Array = None,
     ) -> None:
-        self.X, self.center, self.dtype, self.sketcher = X, center, dtype, sketcher
-        self.is_sketch = sketcher is not None
+        self.center, self.dtype, self.sketcher = center, dtype, sketcher
+        self.is_sketch, self.n_rows = sketcher is not None, len(X)
         self.row_numbers = namespace(X).arange(len(X)) if row_numbers is None else row_numbers
-        self.points = self.convert_all(X)
+        self.X = X if len(self.row_numbers) == len(X) else X[row_numbers]
+        self.points = self.convert_all(self.X)
 
     def convert(self, X: Array) -> Lifted:
         """A few points, or one, in this screen's form."""
@@ -59,23 +61,23 @@ class Screen:
 
 
 @own_threads()
-def sketches_if_useful(X: Array, center: Array, dtype: np.dtype) -> Screen | None:
+def sketches_if_useful(X: Array, center: Array) -> Screen | None:
     """Sketches of `X`, if a sample shows that they would be much shorter and rule out much."""
     if X.shape[1] < WIDE_FROM:
         return None
-    sketcher = sketcher_for(X, center, dtype, min(X.shape[1] // 3, WIDEST_SKETCH))
+    sketcher = sketcher_for(X, center, FLOAT32, min(X.shape[1] // 3, WIDEST_SKETCH))
     # Counting from the other end gives mostly other rows. The components would flatter their own.
-    others = lift(spread_sample(X[::-1], ROWS_FOR_A_TRIAL), center, dtype)
+    others = lift(spread_sample(X[::-1], ROWS_FOR_A_TRIAL), center, FLOAT32)
     if sketcher.share_not_ruled_out(others, TRIAL_QUERIES) > MOST_NOT_RULED_OUT:
         return None
-    return Screen(X, center, dtype, sketcher)
+    return Screen(X, center, FLOAT32, sketcher)
 
 
 @own_threads()
-def short_sketches(X: Array, center: Array, dtype: np.dtype) -> Screen:
+def short_sketches(X: Array, center: Array) -> Screen:
     """Still shorter sketches of `X`, for single queries."""
-    sketcher = sketcher_for(X, center, dtype, min(X.shape[1] // 6, SHORT_SKETCH))
-    screen = Screen(X, center, dtype, sketcher)
+    sketcher = sketcher_for(X, center, FLOAT32, min(X.shape[1] // 6, SHORT_SKETCH))
+    screen = Screen(X, center, FLOAT32, sketcher)
     # A product with one vector is faster if each coordinate is stored in one long run.
     screen.points = screen.points._replace(rows=np.asfortranarray(screen.points.rows))
     return screen
@@ -84,3 +86,22 @@ def short_sketches(X: Array, center: Array, dtype: np.dtype) -> Screen:
 def sketcher_for(X: Array, center: Array, dtype: np.dtype, width: int) -> Sketcher:
     """Makes sketches with `width` principal coordinates, which it learns from a sample of `X`."""
     return Sketcher(lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype), width)
+
+
+def rows_worth_searching(X: Array, k: int) -> Array:
+    """Ties go to the earlier row, so the copies of a row after its k-th are in no list.
+
+    This leaves them out. It may miss some, but it leaves out no other row.
+    """
+    xp, n = namespace(X), len(X)
+    # Equal rows have equal fingerprints, so a stable sort brings them together, in order.
+    fingerprints = row_dots(X, to_backend(np.random.default_rng(0).random(X.shape[1]), X))
+    in_order = xp.sort(fingerprints)
+    if not bool((in_order[k:] == in_order[:-k]).any()):
+        return xp.arange(n)
+    order = xp.argsort(fingerprints, kind="stable")
+    suspects = xp.flatnonzero(in_order[1:] == in_order[:-1])
+    is_new = xp.ones(n, dtype=bool)
+    is_new[suspects + 1] = (X[order[suspects]] != X[order[suspects + 1]]).any(axis=1)
+    earlier_copies = xp.arange(n) - xp.flatnonzero(is_new)[xp.cumsum(is_new) - 1]
+    return xp.sort(order[earlier_copies < k])

@@ -35,10 +35,9 @@ class Shortlist:
         xp = namespace(self.X)
         squared = pair_squared_distances(self.queries, self.X, owners, points)
         if not self._is_empty:
-            near = xp.flatnonzero(squared <= self.squared_radii[owners])
-            owners = xp.concatenate([xp.arange(self.squared.size) // self.k, owners[near]])
-            points = xp.concatenate([self.indices.ravel(), points[near]])
-            squared = xp.concatenate([self.squared.ravel(), squared[near]])
+            owners = xp.concatenate([xp.arange(self.squared.size) // self.k, owners])
+            points = xp.concatenate([self.indices.ravel(), points])
+            squared = xp.concatenate([self.squared.ravel(), squared])
         self._keep_nearest(owners, points, squared)
         self._is_empty = False
 

@@ -15,14 +15,12 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import row_blocks
-from course_lib.neighbors.estimates import EPSILON, Lifted, lift
+from course_lib.neighbors.estimates import FLOAT32, Lifted, lift, with_allowance
 from course_lib.neighbors.shortlist import Shortlist
 
 # Measuring one pair by subtraction costs about as much as this many pairs in a matrix product.
 SUBTRACTION_COST = 40
-# Sketches misjudge the order, so a radius comes from this many times k of the best of them.
-SKETCHES_TRIED = 2
-# The candidates are thinned out when they outnumber the best ones by this factor.
+# The candidates are thinned out when they outnumber the neighbours by this factor.
 ROOM = 4
 # Past this many candidates, they are measured at once, to bound the memory.
 MOST_HELD = 2**21
@@ -61,11 +59,12 @@ class Sieve:
         m, n, k = len(queries.rows), len(shortlist.X), shortlist.k
         self.shortlist, self.queries = shortlist, queries
         self.is_sketch, self.may_give_up, self._gave_up = is_sketch, may_give_up, False
+        # Each query's radius, and the highest score within it. The first tile sets them.
         self.squared_radii: Array = None
+        self._limits: Array = None
         self._factors = queries.factors()
-        self._n_best = min(SKETCHES_TRIED * k, n) if is_sketch else k
         self._found: list[Candidates] = []
-        self._room, self._budget = ROOM * self._n_best * m, m * most_candidates(n, k)
+        self._room, self._budget = ROOM * k * m, m * most_candidates(n, k)
         self._n_measured = 0
 
     def sift(self, tiles: Iterable[tuple[Lifted, Array]]) -> bool:
@@ -77,19 +76,20 @@ class Sieve:
             self._scan(points, row_numbers)
             if self._gave_up:
                 return False
-        if self._n_found() > 1.5 * self._n_best * len(self._factors):
+        if self._n_found() > 1.5 * self.shortlist.k * len(self._factors):
             self._thin_out()
         if self._found:
             self._measure(self._take_found())
         return not self._gave_up
 
     def _scan(self, points: Lifted, row_numbers: Array) -> None:
-        xp, m = namespace(points.rows), len(self._factors)
-        scores = points.rows @ self._factors.T
+        """Keep as candidates the points of one tile that may lie within a query's radius."""
+        xp, m, k = namespace(points.rows), len(self._factors), self.shortlist.k
+        scores = points.scores(self._factors)
         pairs = None if self.squared_radii is None else xp.flatnonzero(scores <= self._limits)
-        if pairs is None or len(pairs) > 2 * self._n_best * m + scores.size // 8:
+        if pairs is None or len(pairs) > 2 * k * m + scores.size // 8:
             # There are no radii yet, or these points are much nearer than the earlier ones.
-            cuts = kth_smallest_or_more(scores, self._n_best)
+            cuts = kth_smallest_or_more(scores, k)
             if self.is_sketch:
                 best = xp.flatnonzero(scores <= cuts)
                 self._measure(_listed(scores, best, row_numbers))
@@ -115,7 +115,7 @@ class Sieve:
     def _thin_out(self) -> None:
         """Take radii from the best candidates, and drop those that lie outside them."""
         found = self._take_found()
-        cuts = _kth_smallest_of_each(found, self._n_best, len(self._factors))
+        cuts = _kth_smallest_of_each(found, self.shortlist.k, len(self._factors))
         if self.is_sketch:
             is_best = found.scores <= cuts[found.owners]
             self._measure(found.where(is_best))
@@ -128,8 +128,9 @@ class Sieve:
             self._found, self._room = [found], max(self._room, 3 * len(found.owners))
 
     def _measure(self, found: Candidates) -> None:
+        """Offer the candidates to the shortlist, or give up if that would exceed the budget."""
         if self.is_sketch and self.squared_radii is not None:
-            found = _rechecked(found, self.shortlist, self._factors.dtype)
+            found = _rechecked(found, self.shortlist)
         self._n_measured += len(found.owners)
         self._gave_up = self.may_give_up and self._n_measured > self._budget
         if not self._gave_up:
@@ -140,8 +141,8 @@ class Sieve:
         if self.is_sketch:
             radii = self.shortlist.squared_radii.astype(cuts.dtype)
         else:
-            radii = radii_from_cuts(self.queries, cuts, self.shortlist.X)
-        known = self.squared_radii
+            radii = self.queries.squared_radii(cuts)
+        radii, known = with_allowance(radii, self.shortlist.X), self.squared_radii
         self.squared_radii = radii if known is None else namespace(radii).minimum(radii, known)
         self._limits = self.queries.highest_scores(self.squared_radii)
 
@@ -164,7 +165,7 @@ def kth_smallest_or_more(scores: Array, k: int) -> Array:
     return minima[:, k - 1].copy()
 
 
-def _rechecked(found: Candidates, shortlist: Shortlist, dtype: np.dtype) -> Candidates:
+def _rechecked(found: Candidates, shortlist: Shortlist) -> Candidates:
     """The candidates of sketches that whole points cannot rule out, if that is cheap to learn.
 
     Nearby queries share most of their candidates, so one small product estimates them all.
@@ -175,23 +176,13 @@ def _rechecked(found: Candidates, shortlist: Shortlist, dtype: np.dtype) -> Cand
     shared = np.flatnonzero(is_shared)
     if len(shared) * (len(Q) + SUBTRACTION_COST) >= SUBTRACTION_COST * len(found.points):
         return found
-    queries, scores = lift(Q, Q[0], dtype), np.empty((len(shared), len(Q)), dtype=dtype)
+    queries, scores = lift(Q, Q[0], FLOAT32), np.empty((len(shared), len(Q)), dtype=FLOAT32)
     factors = queries.factors()
     for rows in row_blocks(len(shared), X.shape[1], X):
-        scores[rows] = lift(X.take(shared[rows], axis=0), Q[0], dtype).rows @ factors.T
-    limits = queries.highest_scores(shortlist.squared_radii * _allowance(X))
+        scores[rows] = lift(X.take(shared[rows], axis=0), Q[0], FLOAT32).scores(factors)
+    limits = queries.highest_scores(with_allowance(shortlist.squared_radii, X))
     places = np.searchsorted(shared, found.points)
     return found.where(scores[places, found.owners] <= limits[found.owners])
-
-
-def radii_from_cuts(queries: Lifted, cuts: Array, X: Array) -> Array:
-    """Squared radii that hold every row of `X` which scores at most its query's cut."""
-    return queries.squared_radii(cuts) * _allowance(X)
-
-
-def _allowance(X: Array) -> float:
-    """The ratio by which two measured distances may be out of their true order."""
-    return 1 + (X.shape[1] + 8) * EPSILON[X.dtype]
 
 
 def _listed(scores: Array, pairs: Array, row_numbers: Array) -> Candidates:

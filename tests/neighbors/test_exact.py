@@ -1,4 +1,6 @@
+import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
 import numpy as np
@@ -23,6 +25,7 @@ from course_lib.neighbors import (
     screens,
     shortlist,
     sieve,
+    tree,
 )
 
 
@@ -45,10 +48,22 @@ def assert_exact(found, X, k, queries=None):
         assert (indices != np.arange(len(X))[:, None]).all()
 
 
+def assert_as_defined(found, X, k, queries=None, every=1):
+    """To the last bit, the result of subtracting in the input's own precision and sorting."""
+    Q = X if queries is None else queries
+    for i in range(0, len(Q), every):
+        squared = np.einsum("ij,ij->i", X - Q[i], X - Q[i])
+        if queries is None:
+            squared[i] = np.inf
+        indices = np.argsort(squared, kind="stable")[:k]
+        assert found.indices[i].tolist() == indices.tolist()
+        assert found.distances[i].tolist() == np.sqrt(squared[indices]).tolist()
+
+
 def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
     for module, name, value in [
         (exact, "SKETCH_FROM_POINTS", 1),
-        (exact, "SKETCH_FROM_QUERIES", 1),
+        (exact, "MANY_QUERIES", 1),
         (exact, "SKETCH_FROM_PAIRS", 1),
         (screens, "WIDE_FROM", wide_from),
         (exact, "POINTS_PER_NEIGHBOR", 1),
@@ -72,6 +87,21 @@ def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
 def early_pruning(monkeypatch, small_blocks):
     """Make small inputs take the leaves, sketches and tiles that large ones take."""
     shrink_pruning(monkeypatch)
+
+
+@pytest.fixture
+def early_tree(monkeypatch, small_blocks):
+    """Make small inputs take the k-d tree. Lists how many queries it gets in each call."""
+    for name in ("TREE_FROM_POINTS", "TREE_FROM_PAIRS", "MANY_QUERIES", "TREE_COST"):
+        monkeypatch.setattr(exact, name, 0)
+    asked, nearest = [], tree.Tree.nearest
+
+    def counted(self, Q, k, count):
+        asked.append(len(Q))
+        return nearest(self, Q, k, count)
+
+    monkeypatch.setattr(tree.Tree, "nearest", counted)
+    return asked
 
 
 @pytest.fixture
@@ -258,14 +288,80 @@ def test_float64_queries_keep_their_digits_against_float32_points(backend):
     assert (indices[0, 0], distances.dtype) == (1, np.float64)
 
 
-def test_points_too_wide_for_float32_bounds_still_give_float32(monkeypatch):
-    monkeypatch.setattr(exact, "WIDEST_FLOAT32", 4)
-    monkeypatch.setattr(estimates, "WIDEST_FLOAT32", 4)
-    X = awkward_points("isotropic", 5)
-    found = nearest_neighbors(X, 3, X[:9])
-    assert found.distances.dtype == np.float32
-    assert_exact(found, X, 3, X[:9])
-    assert nearest_neighbors(X, 3, X[:1]).distances.dtype == np.float32
+@pytest.mark.parametrize("kind", KINDS)
+def test_wide_points_are_estimated_in_parts(backend, early_pruning, monkeypatch, kind):
+    monkeypatch.setattr(estimates, "LONGEST_SUM", 4)
+    X = awkward_points(kind, 20, n=80)
+    for Q in (X[:1], X[:9]):
+        found = nearest_neighbors(backend.array(X), 3, backend.array(Q))
+        assert_exact(tuple(map(backend.host, found)), X, 3, Q)
+
+
+@pytest.mark.slow
+def test_noise_in_many_columns_leaves_few_close_calls_in_float32(work):
+    X = awkward_points("isotropic", 10_000, n=300)
+    assert_as_defined(nearest_neighbors(X, 3, -X[:8]), X, 3, -X[:8], every=4)
+    assert len(work["products"]) == 1 and sum(work["measured"]) < 3 * 3 * 8
+
+
+@pytest.mark.parametrize("scale", [1e-13, 1, 1e13])
+def test_rounding_in_the_subtraction_loses_no_neighbour(early_pruning, scale):
+    # The sketches of flat points are almost exact, and tenths tie only after rounding.
+    steps = np.random.default_rng(0).integers(30, size=(300, 2))
+    X = (scale * 0.1 * np.repeat(steps, 10, axis=1)).astype(np.float32)
+    assert_as_defined(nearest_neighbors(X, 3), X, 3)
+    index = ExactIndex(X[20:])
+    for q in X[:20, None]:
+        assert_as_defined(index.search(3, q), X[20:], 3, q)
+
+
+def test_distances_that_underflow_tie(backend):
+    X = np.r_[np.arange(60, 0, -1) * 1e-26, 1].astype(np.float32)[:, None]
+    found = nearest_neighbors(backend.array(X), 2)
+    assert_as_defined(exact.Neighbors(*map(backend.host, found)), X, 2)
+
+
+@pytest.mark.parametrize("d", [1, 3])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_tree_loses_no_neighbour(early_tree, kind, d):
+    X = awkward_points(kind, 3, n=120)[:, :d]
+    assert_as_defined(nearest_neighbors(X, 3), X, 3)
+    Q = X[100:].astype(float) / 3
+    assert_as_defined(nearest_neighbors(X[:100], 3, Q), X[:100], 3, Q)
+    assert sum(early_tree) >= 140
+
+
+@pytest.mark.parametrize("k", [1, 5, 124])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_tree_breaks_the_ties_of_a_grid_by_index(early_tree, work, k, dtype):
+    grid = 0.1 * np.indices((5, 5, 5)).reshape(3, -1).T
+    X = np.random.default_rng(0).permutation(grid).astype(dtype)
+    assert_as_defined(nearest_neighbors(X, k), X, k)
+    assert work["products"] == []
+
+
+def test_queries_that_the_tree_cannot_settle_are_passed_on(early_tree, work):
+    # From the centre of a circle, and from afar, all its points tie: in each of the three rounds.
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 200)
+    X = np.c_[np.cos(angles), np.sin(angles)].astype(np.float32)
+    Q = np.float32([[1, 0], [0, 0], [0, 1], [1e10, 0]])
+    assert_as_defined(nearest_neighbors(X, 2, Q), X, 2, Q)
+    assert sum(early_tree) == 4 + 2 + 2 and work["products"] != []
+
+
+@pytest.mark.parametrize("d", [2, 20], ids=["tree", "sketches"])
+@pytest.mark.parametrize("kind", ["nearly low rank", "repeated rows", "tight distant clusters"])
+def test_an_index_serves_any_k_to_several_threads_and_after_pickling(
+    early_pruning, early_tree, kind, d
+):
+    X = awkward_points(kind, d)
+    index, asks = ExactIndex(X), [(k, X[:m]) for k in (2, 9, 1, 40) for m in (5, 1)]
+    with ThreadPoolExecutor(2) as threads:
+        answers = list(threads.map(lambda ask: index.search(*ask), asks))
+    copy = pickle.loads(pickle.dumps(index))
+    for (k, Q), found in zip(asks, answers, strict=True):
+        assert_as_defined(found, X, k, Q)
+        assert_as_defined(copy.search(k, Q), X, k, Q)
 
 
 def test_layout_does_not_matter_and_nothing_is_written_to():
@@ -319,7 +415,8 @@ def test_pruning_spares_most_of_the_work_on_images(work):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "d"), [("isotropic", 2), ("flat distant clusters", 30), ("nearly low rank", 200)]
+    ("kind", "d"),
+    [("isotropic", 2), ("isotropic", 7), ("flat distant clusters", 30), ("nearly low rank", 200)],
 )
 def test_large_inputs_get_one_answer_on_any_number_of_threads(kind, d):
     X = awkward_points(kind, d, n=routes.LEAVES_FROM)
@@ -331,7 +428,7 @@ def test_large_inputs_get_one_answer_on_any_number_of_threads(kind, d):
 
 
 def test_copies_of_one_row_are_not_all_compared(backend, work):
-    indices = backend.host(nearest_neighbors(backend.array(np.ones((3000, 4))), 3).indices)
+    indices = backend.host(nearest_neighbors(backend.array(np.ones((3000, 7))), 3).indices)
     assert indices[[0, 2, -1]].tolist() == [[1, 2, 3], [0, 1, 3], [0, 1, 2]]
     assert sum(work["measured"]) <= 4 * 3000
 
@@ -339,7 +436,7 @@ def test_copies_of_one_row_are_not_all_compared(backend, work):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["isotropic", "tight distant clusters"])
 def test_memory_is_far_below_that_of_all_pairs(kind):
-    X = awkward_points(kind, 4, n=9000)
+    X = awkward_points(kind, 7, n=9000)
     tracemalloc.start()
     nearest_neighbors(X, 5)
     peak = tracemalloc.get_traced_memory()[1]
@@ -347,6 +444,6 @@ def test_memory_is_far_below_that_of_all_pairs(kind):
     assert peak < 4 * len(X) ** 2 / 5
 
 
-def test_nothing_is_copied_to_the_host(strict_backend, early_pruning):
+def test_nothing_is_copied_to_the_host(strict_backend, early_pruning, early_tree):
     nearest_neighbors(strict_backend.array(awkward_points("isotropic", 4, n=100)), 3)
     assert strict_backend.host_copies == []
