@@ -26,8 +26,9 @@ from course_lib.clustering.chebyshev import (
     in_float32,
 )
 from course_lib.clustering.multigrid import rough_inverse
-from course_lib.clustering.subspace import RESOLUTION, Problem, new_directions, on_rows
+from course_lib.clustering.subspace import RESOLUTION, Problem, on_rows
 from course_lib.core.backend import Array, is_sparse, namespace, to_backend
+from course_lib.core.bases import new_directions
 from course_lib.core.distances import squared_norms
 from course_lib.core.progress import progress
 from course_lib.core.threads import own_threads

@@ -13,6 +13,7 @@ from course_lib.clustering.laplacians import KINDS, build_laplacian, vertex_mass
 from course_lib.clustering.lloyd import kmeans
 from course_lib.clustering.subspace import RESOLUTION
 from course_lib.core.backend import Array, namespace
+from course_lib.core.blocks import map_blocks
 from course_lib.core.distances import squared_norms
 from course_lib.core.sums import sum_by_index
 from course_lib.core.validation import (
@@ -74,7 +75,7 @@ def spectral_embedding(
 
 
 def spectral_clustering(
-    A: Any, k: int, kind: str = "random_walk", *, n_init: int = 4, random_state: Seed = None
+    A: Any, k: int, kind: str = "random_walk", *, n_init: int = 10, random_state: Seed = None
 ) -> Array:
     """Split a graph into k clusters, by k-means on the rows of its `spectral_embedding`.
 
@@ -117,9 +118,13 @@ def spectral_clustering(
         rows = rows / xp.sqrt(squared_norms(rows))[:, None]
     rows = rows / xp.abs(rows).max()
     masses = xp.ones(len(rows)) if kind == "unnormalized" else row_sums(A)
+
+    def start(own_rng: np.random.Generator) -> tuple[float, Array]:
+        labels = kmeans(rows, k, n_init=1, random_state=own_rng).labels
+        return balanced_cut(A, masses, labels, k), labels
+
     # The cost of k-means is only a stand-in for the cut, so the cut itself picks the winner.
-    starts = (kmeans(rows, k, n_init=1, random_state=rng).labels for _ in range(n_init))
-    return min(starts, key=lambda labels: balanced_cut(A, masses, labels, k))
+    return min(map_blocks(start, rng.spawn(n_init), rows), key=lambda found: found[0])[1]
 
 
 def _embed(A: Array, k: int, kind: str, tol: float, seed: Seed) -> tuple[Array, Array, int]:

@@ -3,14 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from course_lib.core.backend import Array, namespace
 
 # Eigenvalues closer than this share of L's largest entry are not told apart.
 RESOLUTION = 1e-11
-# A direction is dropped if its squared length is below this once the known ones are taken out.
-DEPENDENT_BELOW = 1e-13
 
 
 class Problem(NamedTuple):
@@ -43,18 +39,3 @@ def on_rows(operator: Callable[[Array], Array], V: Array) -> Array:
     """Apply to the rows of `V` an `operator` that takes columns, as a sparse product does."""
     xp = namespace(V)
     return xp.ascontiguousarray(operator(xp.ascontiguousarray(V.T)).T)
-
-
-def new_directions(V: Array, *known: Array) -> Array:
-    """An orthonormal basis for what the rows of `V` add to the orthonormal blocks `known`."""
-    xp = namespace(V)
-    # The second pass removes what rounding left behind in the first.
-    for _ in range(2):
-        for block in known:
-            V = V - (V @ block.T) @ block
-        gram = V @ V.T
-        lengths = xp.sqrt(xp.maximum(gram.diagonal(), np.finfo(float).tiny))
-        values, vectors = xp.linalg.eigh(gram / lengths / lengths[:, None])
-        kept = xp.flatnonzero(values > DEPENDENT_BELOW)
-        V = (vectors[:, kept] / lengths[:, None] / xp.sqrt(values[kept])).T @ V
-    return V

@@ -127,7 +127,7 @@ class SpectralClustering(ClusterMixin, Estimator):
         n_neighbors: int = 10,
         gamma: float | None = None,
         laplacian: str = "random_walk",
-        n_init: int = 4,
+        n_init: int = 10,
         random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters

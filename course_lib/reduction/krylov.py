@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from course_lib.core.backend import Array, namespace, to_backend
+from course_lib.core.bases import new_directions
 
 # Spare vectors make the speed depend on the gap to a later eigenvalue, which is wider.
 SPARE_VECTORS = 12
@@ -37,10 +38,12 @@ def krylov_eigenpairs(
     basis, images = xp.empty((0, d)), xp.empty((0, d))
     previous = xp.zeros(k)
     for _ in range(max_steps):
-        block = _new_directions(block, basis)
-        basis = xp.concatenate([basis, block])
-        block = times_m(block).astype(np.float64)
-        images = xp.concatenate([images, block])
+        block = new_directions(block, basis)
+        # If M has low rank, the span soon stops growing, and the eigenvalues with it.
+        if len(block):
+            basis = xp.concatenate([basis, block])
+            block = times_m(block).astype(np.float64)
+            images = xp.concatenate([images, block])
         values, mixtures = xp.linalg.eigh(images @ basis.T)
         values, mixtures = values[::-1][:k], mixtures[:, ::-1][:, :k]
         rounding = np.finfo(np.float64).eps * d * values[0]
@@ -48,11 +51,3 @@ def krylov_eigenpairs(
             return values, basis.T @ mixtures
         previous = values
     return None
-
-
-def _new_directions(block: Array, basis: Array) -> Array:
-    """Orthonormal rows that span what `block` adds to the orthonormal rows of `basis`."""
-    # If the block adds almost nothing, one pass magnifies its rounding errors. Two remove them.
-    for _ in range(2):
-        block = namespace(block).linalg.qr((block - block @ basis.T @ basis).T)[0].T
-    return block
