@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse
 
 # A call is repeated until it has run this often and this long, or has used up its time.
-MIN_RUNS, MIN_SECONDS, MAX_SECONDS = 3, 0.3, 3.0
+MIN_RUNS, MIN_SECONDS, MAX_SECONDS = 3, 1.0, 8.0
 
 
 def best_time(call: Callable[[], Any], wait: Callable[[], None]) -> tuple[float, Any]:

@@ -43,8 +43,10 @@ def peers(task: str, n: int, d: int) -> list[Contender]:
             )
         case "kmeans":
             return [*scikit_learn("lloyd", "elkan"), faiss]
-        case "kmeans_predict" | "knn" | "knn_single" | "knn_graph" | "classify":
+        case "kmeans_predict" | "knn" | "knn_graph" | "classify":
             return [*scikit_learn(""), faiss]
+        case "knn_single":
+            return [*scikit_learn(""), faiss, Contender("faiss_cpu", "Panorama")]
         case "lsh":
             return [Contender("faiss_cpu", f"{bits} bits") for bits in (256, 1024)]
         case "spectral":
@@ -53,7 +55,8 @@ def peers(task: str, n: int, d: int) -> list[Contender]:
             return [Contender("metric_learning")]
         case "tsne":
             method = "bh" if n <= 10_000 else "fft"
-            return [Contender("open_tsne", method), Contender("open_tsne", f"{method} short")]
+            open_tsne = [Contender("open_tsne", setting) for setting in (method, f"{method} short")]
+            return open_tsne + (scikit_learn("") if n <= 2000 else [])
         case "simclr":
             return [Contender("pytorch")]
     return scikit_learn("")
