@@ -42,11 +42,7 @@ class Estimator(BaseEstimator):
             self.n_features_in_ = points.shape[1]
         named = hasattr(X, "columns")
         # scikit-learn takes longer over this than a small query takes, so ask it only if need be.
-        if (
-            named
-            or hasattr(self, "feature_names_in_")
-            or points.shape[1] != self.n_features_in_
-        ):
+        if named or hasattr(self, "feature_names_in_") or points.shape[1] != self.n_features_in_:
             validate_data(self, X if named else points, reset=reset, skip_check_array=True)
 
 
