@@ -11,14 +11,16 @@ from course_lib.neighbors import MultiProbeIndex, Neighbors
 class LSHIndex(Searcher):
     """Approximate Euclidean nearest neighbours by multi-probe hashing, tuned to a recall.
 
-    Every index returned is a training row, with its true distance. The search is exact where that
-    is cheaper, as on small or shapeless data, and for a query whose buckets hold too few points.
+    Every index returned is a training row, with its true distance. Of rows that tie, any may be
+    chosen. The search is exact where that is cheaper, as on small or shapeless data. It is also
+    exact for queries whose neighbours are clearly further away than those of the training rows.
+    That is easier to tell from many queries than from one, so pass them together.
 
     Parameters
     ----------
     n_neighbors : int
     target_recall : float
-        The share of the true neighbours to find, on average, for queries that resemble the data.
+        The share of the true neighbours to find, on average over the queries.
     n_tables : int
         A query probes many buckets of each, so one is usually the fastest.
     n_bits : int, optional
@@ -60,6 +62,4 @@ class LSHIndex(Searcher):
         return self
 
     def _search(self, k: int, queries: Array) -> Neighbors:
-        return self.index_.search(
-            k, queries, self.index_.tune(k, self.target_recall, beat_scan=True)
-        )
+        return self.index_.search(k, queries, target_recall=self.target_recall, beat_scan=True)

@@ -26,7 +26,8 @@ gap into the S-curve `amplified_probability`. With the k and L of `lsh_parameter
 :math:`\rho = \ln P_1 / \ln P_2 < 1`.
 
 `MultiProbeIndex` is the practical relative, which looks for the k nearest points and needs no
-radius. `recall` says how many of them a search found.
+radius. Its steps are ``probing`` (which buckets), ``ranking`` (which of their points) and ``trial``
+(how many of each). `recall` says how many of the nearest points a search found.
 """
 
 from course_lib.neighbors.exact import ExactIndex, Neighbors, nearest_neighbors

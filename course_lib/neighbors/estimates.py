@@ -76,6 +76,11 @@ class Lifted(NamedTuple):
         return (scores + (1 + self.gamma) * self.squared_norms) / (1 - self.gamma)
 
 
+def median_point(sample: Array) -> Array:
+    """A centre for `lift`. One wild point would drag a mean far from all the others."""
+    return namespace(sample).sort(sample, axis=0)[len(sample) // 2].copy()
+
+
 def lift(X: Array, center: Array, dtype: np.dtype) -> Lifted:
     """The points `X`, lifted in `dtype` after a move to `center`: short vectors round less."""
     xp, d = namespace(X), len(center)

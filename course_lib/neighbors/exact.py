@@ -12,7 +12,7 @@ from typing import Any
 from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import spread_sample
 from course_lib.core.validation import as_points, check_count, require_memory
-from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32
+from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32, median_point
 from course_lib.neighbors.screens import (
     Screen,
     rows_worth_searching,
@@ -78,9 +78,7 @@ class ExactIndex:
     def __init__(self, X: Any) -> None:
         self.X = as_points(X, scan=False)
         self._fits_float32 = fits_float32(self.X, "X")
-        # A median, since one wild point would drag a mean far from all the others.
-        sample = spread_sample(self.X, 31)
-        self._center = namespace(sample).sort(sample, axis=0)[len(sample) // 2]
+        self._center = median_point(spread_sample(self.X, 31))
         self._queries_served = 0
         # Each of these serves any k up to the one stored with it.
         self._tree: tuple[int, Any] = (0, None)

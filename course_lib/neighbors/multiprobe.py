@@ -7,7 +7,8 @@ Three changes turn the theorem's tables into a practical search for the k neares
 2. Short sketches estimate the distance to each point in those buckets, and only the few that look
    nearest are measured.
 3. No radius is asked for. The index searches for some of its own points, compares with the exact
-   answer, and takes the cheapest setting that finds enough of it.
+   answer, and takes the cheapest setting that finds enough of it. Queries that turn out
+   to be harder than those points are answered exactly.
 """
 
 from functools import cached_property
@@ -24,7 +25,7 @@ from course_lib.core.validation import Seed, as_generator, as_points, check_coun
 from course_lib.neighbors.exact import ExactIndex, Neighbors, check_search, without_self
 from course_lib.neighbors.probing import BalancedTables
 from course_lib.neighbors.ranking import Sketches, best_entries, without_repeats
-from course_lib.neighbors.trial import Trial, candidates_needed
+from course_lib.neighbors.trial import Trial, candidates_needed, unlike_the_trial
 
 ROWS_FOR_COMPONENTS = 2048
 # The more queries there are in a batch, the more of them share each fetch of a bucket.
@@ -89,22 +90,38 @@ class MultiProbeIndex:
         self.n_tables, self.n_bits = self._tables.n_tables, self._tables.n_bits
         self.bucket_size = self._tables.bucket_size
         self._tuned: dict[tuple[int, float, bool], Effort] = {}
+        self._trial_radii: dict[int, Array] = {}
 
     @own_threads()
-    def search(self, k: int, queries: Any = None, effort: Effort | None = None) -> Neighbors:
+    def search(
+        self,
+        k: int,
+        queries: Any = None,
+        effort: Effort | None = None,
+        *,
+        target_recall: float = 0.9,
+        beat_scan: bool = False,
+    ) -> Neighbors:
         """The k nearest among each query's candidates, in the form of `nearest_neighbors`.
 
         The distances are exact. A query whose buckets hold fewer than k points is answered by
-        exact search, so every index is a row of `X`. `effort` is ``tune(k)`` by default.
+        exact search, so every index is a row of `X`.
+
+        An `effort` is spent as given. By default `tune` chooses one from the last two arguments,
+        and exact search also answers queries whose neighbours are further than it allowed for.
         """
         k, Q = check_search(self.X, k, queries)
-        effort = self.tune(k) if effort is None else self._checked(effort)
+        is_tuned = effort is None
+        if effort is None:
+            effort = self.tune(k, target_recall, beat_scan=beat_scan)
+        effort = self._checked(effort)
         if effort.n_probes == 0:
             return self._exact.search(k, queries)
         wanted = k + (queries is None)
         check_count(effort.n_candidates, "n_candidates", wanted, why="to fill a list")
-        found = self._search(wanted, Q, effort)
-        return without_self(found) if queries is None else found
+        if queries is None:
+            return without_self(self._search(wanted, Q, effort))
+        return self._search(k, Q, effort, self._trial_radii[k] if is_tuned else None)
 
     def tune(self, k: int, target_recall: float = 0.9, *, beat_scan: bool = False) -> Effort:
         """The cheapest effort whose recall@k safely beats the target, on a trial with some rows.
@@ -152,7 +169,7 @@ class MultiProbeIndex:
         width += self._sketches.rows.shape[1] + 16 * self.n_tables * effort.n_probes
         return row_blocks(len(Q), 2 * width, Q, min_rows=SCORES_IN_A_BATCH // width)
 
-    def _search(self, k: int, Q: Array, effort: Effort) -> Neighbors:
+    def _search(self, k: int, Q: Array, effort: Effort, trial_radii: Array = None) -> Neighbors:
         xp, dtype = namespace(Q), np.result_type(self.X.dtype, Q.dtype)
         found = Neighbors(xp.full((len(Q), k), np.inf, dtype), xp.empty((len(Q), k), np.int64))
         if self._n_read(effort.n_probes) >= k:
@@ -160,9 +177,12 @@ class MultiProbeIndex:
             for rows in progress(batches, "Probing buckets") if len(batches) > 1 else batches:
                 nearest = _nearest_of(self.X, Q[rows], self._candidates(Q[rows], effort), k)
                 found.distances[rows], found.indices[rows] = nearest
-        (short,) = xp.nonzero(found.distances[:, -1] == np.inf)
-        if len(short) > 0:
-            found.distances[short], found.indices[short] = self._exact.search(k, Q[short])
+        radii = found.distances[:, -1]
+        is_doubtful = radii == np.inf
+        if trial_radii is not None:
+            is_doubtful |= unlike_the_trial(radii, trial_radii)
+        if len(again := xp.flatnonzero(is_doubtful)) > 0:
+            found.distances[again], found.indices[again] = self._exact.search(k, Q[again])
         return found
 
     def _candidates(self, Q: Array, effort: Effort) -> Array:
@@ -170,7 +190,7 @@ class MultiProbeIndex:
         xp, entries = namespace(Q), self._tables.entries
 
         def choose_buckets(rows: slice) -> tuple[Array, Array]:
-            sketches = self._sketches.sketch(Q[rows])
+            sketches = self._sketches.convert(Q[rows])
             return sketches, self._tables.probe(sketches, effort.n_probes)
 
         def choose_points(rows: slice) -> Array:
@@ -204,7 +224,9 @@ class MultiProbeIndex:
             affordable = Effort(n_probes, most)
             if most <= k:
                 break
-            true = self._trial.true_neighbors(k) if true is None else true
+            if true is None:
+                distances, true = self._trial.true_neighbors(k)
+                self._trial_radii[k] = namespace(Q).sort(distances[:, -1])
             lists = [self._candidates(Q[rows], affordable) for rows in self._batches(Q, affordable)]
             needed = candidates_needed(namespace(Q).concatenate(lists), true, target_recall)
             if needed is not None:

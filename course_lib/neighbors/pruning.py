@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from course_lib.core.backend import Array
+from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import spread_sample
 from course_lib.core.distances import squared_norms
 from course_lib.neighbors.estimates import Lifted, gamma_of
@@ -19,8 +19,22 @@ LEAF_SIZE = 192
 ROWS_FOR_A_SPLIT = 64
 
 
+def sketch(points: Lifted, basis: Array, slack: float = 0.0) -> Array:
+    r"""Rows :math:`(s, \rho, \|x\|^2)`: coordinates in `basis`, and the length of the rest.
+
+    The columns of `basis` are orthonormal. The share `slack` of each squared norm is added to
+    :math:`\rho^2`.
+    """
+    xp, width, norms = namespace(basis), basis.shape[1], points.squared_norms
+    rows = xp.empty((*norms.shape, width + 2), dtype=norms.dtype)
+    rows[..., :width] = principal = points.coordinates @ basis
+    rest = (1 + slack) * norms - squared_norms(principal)
+    rows[..., width], rows[..., -1] = xp.sqrt(xp.maximum(rest, 0)), norms
+    return rows
+
+
 class Sketcher:
-    r"""Shortens x to :math:`(s, \rho)`: its principal coordinates, and the length of the rest.
+    r"""Shortens x to its `sketch` :math:`(s, \rho)` in the principal components of a sample.
 
     By Cauchy-Schwarz :math:`q^\top x \le s_q^\top s_x + \rho_q\rho_x`, so sketches are never
     further apart than their points. That holds for any orthonormal basis, however rough.
@@ -30,15 +44,11 @@ class Sketcher:
         self.basis = _rough_components(sample.coordinates, width).astype(sample.rows.dtype)
 
     def __call__(self, points: Lifted) -> Lifted:
-        width, norms = self.basis.shape[1], points.squared_norms
+        d, width = self.basis.shape
         # Each of the coordinates brings a rounding error of its own.
-        gamma = gamma_of(len(self.basis), norms.dtype) * (1 + math.sqrt(width) / 2)
-        rows = np.empty((*norms.shape, width + 2), dtype=norms.dtype)
-        rows[..., :width] = principal = points.coordinates @ self.basis
+        gamma = gamma_of(d, points.rows.dtype) * (1 + math.sqrt(width) / 2)
         # Rounding may overstate rho, which only loosens the bound, but must not understate it.
-        rest = (1 + gamma / 2) * norms - squared_norms(principal)
-        rows[..., width], rows[..., -1] = np.sqrt(np.maximum(rest, 0)), norms
-        return Lifted(rows, gamma)
+        return Lifted(sketch(points, self.basis, slack=gamma / 2), gamma)
 
     def share_not_ruled_out(self, sample: Lifted, n_queries: int) -> float:
         """How much of `sample` the sketches would leave, in a search for a row's nearest other."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block, row_blocks
-from course_lib.core.distances import squared_norms
 from course_lib.neighbors.buckets import places_in_runs, run_numbers
+from course_lib.neighbors.estimates import Lifted, lift, median_point
 from course_lib.neighbors.probing import smallest
+from course_lib.neighbors.pruning import sketch
 from course_lib.reduction import principal_components
 
 PRINCIPAL_WIDTH = 126
@@ -21,37 +22,39 @@ class Sketches:
 
     Split x into its principal coordinates s and a rest of length :math:`\rho`. Then
     :math:`q^\top x = s_q^\top s_x + \rho_q \rho_x \cos\theta`, and only the angle between the
-    rests is unknown. Its cosine is near 0 for strangers and 1 for twins, and we guess 1/2. So the
-    sketch :math:`(s, \rho/\sqrt2, \|x\|^2)` is enough to estimate :math:`\|x\|^2 - 2q^\top x`.
+    rests is unknown. Exact search must allow for a cosine of 1. Here a guess will do: it is near 0
+    for strangers and 1 for twins, so we take 1/2, by storing :math:`\rho/\sqrt2`.
 
     The components are those of `sample`. Sketches are float32, in units of its size.
     """
 
     def __init__(self, X: Array, sample: Array) -> None:
         xp = namespace(X)
-        # A median, since one wild point would drag a mean far from all the others.
-        self._center = xp.sort(sample, axis=0)[len(sample) // 2].copy()
+        self._center = median_point(sample)
         self._unit = float(abs(sample - self._center).max()) or 1.0
-        self.width = min(PRINCIPAL_WIDTH, *sample.shape)
-        components = principal_components((sample - self._center) / self._unit, self.width)[0]
-        self._basis = xp.ascontiguousarray(components.T / self._unit)
+        width = min(PRINCIPAL_WIDTH, *sample.shape)
+        components = principal_components((sample - self._center) / self._unit, width)[0]
+        self._basis = xp.ascontiguousarray(components.T)
         # The last row stands for the spare places in buckets, and gets the worst score of all.
-        self.rows = xp.zeros((len(X) + 1, self.width + 2), dtype=np.float32)
+        self.rows = xp.zeros((len(X) + 1, width + 2), dtype=np.float32)
         self.rows[-1, -1] = 1e6 * FARTHEST**2
 
         def fill(rows: slice) -> None:
-            self.rows[rows] = self.sketch(X[rows])
+            self.rows[rows] = self.convert(X[rows])
 
         for_each_block(fill, row_blocks(len(X), 4 * X.shape[1], X, min_rows=128), X)
 
-    def sketch(self, points: Array) -> Array:
-        xp, centered = namespace(points), points - self._center
-        sketches = xp.empty((len(points), self.width + 2), dtype=np.float32)
-        sketches[:, :-2] = xp.clip(centered @ self._basis, -FARTHEST, FARTHEST)
-        sketches[:, -1] = xp.minimum(squared_norms(centered) ** 0.5 / self._unit, FARTHEST) ** 2
-        squared_rests = xp.maximum(sketches[:, -1] - squared_norms(sketches[:, :-2]), 0)
-        sketches[:, -2] = xp.sqrt(squared_rests / 2)
-        return sketches
+    def convert(self, points: Array) -> Array:
+        """The sketch of each of `points`, as a row."""
+        xp, dtype = namespace(points), np.result_type(points.dtype, self._center.dtype)
+        rows = sketch(lift(points, self._center, dtype), self._basis)
+        # While every column is a length, one change of units serves them all.
+        rows[:, -1] **= 0.5
+        farthest = min(FARTHEST * self._unit, float(np.finfo(dtype).max))
+        rows = (xp.clip(rows, -farthest, farthest) / self._unit).astype(np.float32, copy=False)
+        rows[:, -2] /= math.sqrt(2)
+        rows[:, -1] **= 2
+        return rows
 
     def score_buckets(self, queries: Array, probed: Array, entries: Array) -> tuple[Array, Array]:
         """Score the sketches `queries` against the buckets ``entries[probed]``: lower is nearer.
@@ -62,8 +65,7 @@ class Sketches:
         Returns `scores` and `seats`. ``scores[seats[i, p]]`` scores ``entries[probed[i, p]]``.
         """
         xp, size = namespace(queries), entries.shape[1]
-        factors = -2 * queries
-        factors[:, -1] = 1
+        factors = Lifted(queries, gamma=math.inf).factors()
         seats, buckets, height = _seat_by_bucket(probed, len(entries))
         seated = xp.zeros((len(buckets), height), dtype=np.int64)
         seated.reshape(-1)[seats] = xp.arange(len(queries))[:, None]

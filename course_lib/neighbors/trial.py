@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.blocks import map_blocks, row_blocks
-from course_lib.core.distances import row_dots
+from course_lib.core.blocks import row_blocks
 from course_lib.neighbors.exact import Neighbors, nearest_neighbors, without_self
+from course_lib.neighbors.screens import rows_worth_searching
 
 TRIAL_QUERIES = 400
 # Luck moves the recall of the trial, and that of the queries that come later. We want a batch
 # half the size of the trial to reach the target with this many standard errors to spare.
 SAFETY_MARGIN = 3.0
+# The margin has room for this share of queries that are unlike any in the trial.
+STRANGERS_TOLERATED = 0.02
 # Exact search may copy the points that it is given, so we give it this many numbers at a time.
 NUMBERS_IN_A_PART = 2**22
 
@@ -29,17 +31,12 @@ class Trial:
     """
 
     def __init__(self, X: Array, rng: np.random.Generator) -> None:
-        xp, self.X = namespace(X), X
-        # Equal rows have equal fingerprints, and other rows almost never do.
-        weights = to_backend(rng.standard_normal(X.shape[1]), X)
-        blocks = row_blocks(len(X), X.shape[1], X)
-        parts = map_blocks(lambda rows: row_dots(X[rows], weights), blocks, X)
-        self.distinct = xp.sort(xp.unique(xp.concatenate(list(parts)), return_index=True)[1])
+        self.X, self.distinct = X, rows_worth_searching(X, 1)
         shuffled = self.distinct[to_backend(rng.permutation(len(self.distinct)), X)]
         size = min(TRIAL_QUERIES, len(shuffled) // 2)
         self.rows, self.others = shuffled[:size], shuffled[size:]
 
-    def true_neighbors(self, k: int) -> Array:
+    def true_neighbors(self, k: int) -> Neighbors:
         """For each query, the k nearest of the other distinct rows."""
         xp, Q, d = namespace(self.X), self.X[self.rows], self.X.shape[1]
         found = []
@@ -50,7 +47,7 @@ class Trial:
         distances, indices = (xp.concatenate(parts, axis=1) for parts in zip(*found, strict=True))
         nearest = xp.arange(len(Q))[:, None], xp.argsort(distances, axis=1, kind="stable")
         merged = without_self(Neighbors(distances[nearest], indices[nearest]), self.rows)
-        return merged.indices[:, :k].copy()
+        return Neighbors(*(part[:, :k].copy() for part in merged))
 
 
 def candidates_needed(lists: Array, true: Array, target_recall: float) -> int | None:
@@ -65,3 +62,21 @@ def candidates_needed(lists: Array, true: Array, target_recall: float) -> int | 
     errors = recalls.std(axis=0) * math.sqrt(1 / m + 2 / m)
     (enough,) = xp.nonzero(recalls.mean(axis=0) - SAFETY_MARGIN * errors >= target_recall)
     return int(enough[0]) + 1 if len(enough) > 0 else None
+
+
+def unlike_the_trial(radii: Array, trial_radii: Array) -> Array:
+    """Which queries the trial cannot vouch for, since their neighbours are further than its own.
+
+    A *radius* is the distance to the k-th neighbour, and `trial_radii` is sorted. Distant
+    neighbours lie across more hyperplanes, so the same probes find fewer of them.
+
+    A query that resembles the trial's has a rank among them that is uniform on [0, 1], with mean
+    1/2 and variance 1/12. A mean that is clearly higher casts doubt on the whole batch. Otherwise
+    only those beyond all of the trial's are in doubt, and only if they are too many to ignore.
+    """
+    xp, m, n_trials = namespace(radii), len(radii), len(trial_radii)
+    n_nearer = xp.searchsorted(trial_radii.astype(radii.dtype), radii)
+    error = math.sqrt((1 / m + 1 / n_trials) / 12)
+    is_shifted = n_nearer.mean() / n_trials > 0.5 + SAFETY_MARGIN * error
+    is_stranger = n_nearer == n_trials
+    return is_shifted | (is_stranger & (is_stranger.mean() > STRANGERS_TOLERATED))

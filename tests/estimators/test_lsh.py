@@ -25,6 +25,15 @@ def test_lsh_keeps_its_recall_for_any_k_and_after_pickling(backend):
         assert recall(index.kneighbors(Q, k)[1], nearest_neighbors(X, k, Q)[1]) >= 0.9
 
 
+@pytest.mark.slow
+def test_lsh_keeps_its_recall_on_classes_that_it_has_not_seen():
+    fashion = load_fashion_mnist()
+    X, Q = fashion.data[fashion.target < 5], fashion.data[fashion.target >= 5][:300]
+    index = LSHIndex(10, random_state=0).fit(X)
+    assert index.n_probes_ > 0
+    assert recall(index.kneighbors(Q)[1], nearest_neighbors(X, 10, Q)[1]) >= 0.9
+
+
 def test_a_missing_value_is_refused_by_fit():
     with pytest.raises(ValueError, match="NaN"):
         LSHIndex(1).fit([[0.0], [np.nan], [1]])

@@ -109,6 +109,22 @@ def test_twins_do_not_fool_the_tuning(digits):
     assert (found.distances == nearest_neighbors(X, 3, Q).distances).mean() >= 0.9
 
 
+def test_near_twins_do_not_fool_the_search(backend, digits):
+    X, Q = np.repeat(digits[0][:100], 12, axis=0), digits[1]
+    X += np.random.default_rng(0).normal(0, 0.01, X.shape)
+    index = MultiProbeIndex(backend.array(X), random_state=0)
+    true, Q = backend.array(nearest_neighbors(X, 10, Q).indices, int), backend.array(Q)
+    assert recall(index.search(10, Q, index.tune(10)).indices, true) < 0.9
+    assert recall(index.search(10, Q).indices, true) >= 0.9
+    singly = [backend.host(index.search(10, Q[i : i + 1]).indices) for i in range(20)]
+    assert recall(np.vstack(singly), backend.host(true[:20])) >= 0.9
+
+
+def test_queries_like_the_data_are_not_searched_exactly(digits):
+    index = MultiProbeIndex(digits[0], random_state=0)
+    assert_array_equal(index.search(10, digits[1]), index.search(10, digits[1], index.tune(10)))
+
+
 def test_constant_data_is_searched_exactly(backend):
     index = MultiProbeIndex(backend.array(np.ones((50, 40))), random_state=0)
     assert index.tune(2) == Effort(0, 50)

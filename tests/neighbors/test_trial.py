@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from course_lib.neighbors.trial import Trial, candidates_needed
+from course_lib.neighbors.trial import Trial, candidates_needed, unlike_the_trial
 
 
 def test_twins_count_once_and_parts_merge_to_the_true_lists(backend, small_blocks, monkeypatch):
@@ -12,7 +12,7 @@ def test_twins_count_once_and_parts_merge_to_the_true_lists(backend, small_block
     rows, others = backend.host(trial.rows), backend.host(trial.others)
     assert sorted([*rows, *others]) == list(range(0, 68, 2))
     true = np.linalg.norm(X[rows // 2, None] - X, axis=2).argsort(axis=1)[:, 1:6]
-    assert_array_equal(backend.host(trial.true_neighbors(5)), 2 * true)
+    assert_array_equal(backend.host(trial.true_neighbors(5).indices), 2 * true)
 
 
 def test_a_recall_that_varies_needs_a_margin(backend):
@@ -23,3 +23,15 @@ def test_a_recall_that_varies_needs_a_margin(backend):
     needed = [candidates_needed(lists, true, target) for target in (0.5, 0.67, 0.68)]
     assert needed == [1, 2, 3]
     assert candidates_needed(lists[:, :2], true, 0.68) is None
+
+
+def test_queries_with_distant_neighbors_are_in_doubt(backend):
+    usual = np.arange(300.0)
+
+    def count(radii):
+        return int(unlike_the_trial(backend.array(radii), backend.array(usual)).sum())
+
+    # The mean rank has a standard error of sqrt(2 / 300 / 12), which is 7.07 places.
+    assert [count(np.minimum(usual + shift, 299)) for shift in (-50, 0, 20, 25)] == [0, 0, 0, 300]
+    assert [count(np.append(usual[:-n], [1e3] * n)) for n in (5, 7)] == [0, 7]
+    assert [count([radius]) for radius in (299, 300)] == [0, 1]
