@@ -1,6 +1,7 @@
 r"""Products with the centred data :math:`A = X - 1\bar x^\top`, in few passes over X."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,20 +18,37 @@ NEAR_THE_ORIGIN = 16
 SPARSE_BELOW = 0.05
 
 
-def mean_and_covariance(X: Array) -> tuple[Array, Array]:
-    r"""Both from one pass over blocks of rows. The covariance is in float64.
+class Moments(NamedTuple):
+    """The mean point; and in float64, the covariance and the size of the terms on its diagonal."""
+
+    mean: Array
+    covariance: Array
+    mean_squares: Array
+
+
+def mean_and_covariance(X: Array) -> Moments:
+    r"""Both from one pass over blocks of rows, as a rule.
 
     Measured from any origin, :math:`C = X^\top X/n - \bar x\bar x^\top`. The subtraction cancels
     digits only if the mean is far from the origin, so only then do we move the origin, to the
     mean of a sample.
     """
-    xp, (n, d) = namespace(X), X.shape
     sample = spread_sample(X, SAMPLE_ROWS)
     origin = column_means(sample)
-    move = not is_near_the_origin(origin**2, squared_norms((sample - origin).T) / len(sample))
+    near = is_near_the_origin(origin**2, squared_norms((sample - origin).T) / len(sample))
+    found = _moments_about(None if near else origin, X)
+    variances = found.covariance.diagonal()
+    if is_near_the_origin(found.mean_squares - variances, variances):
+        return found
+    # The sample misled us, as it does if it holds an outlier. Now we know the true mean.
+    return _moments_about(found.mean, X)
+
+
+def _moments_about(origin: Array | None, X: Array) -> Moments:
+    xp, (n, d) = namespace(X), X.shape
 
     def moments(rows: slice) -> tuple[Array, Array]:
-        block = X[rows] - origin if move else X[rows]
+        block = X[rows] if origin is None else X[rows] - origin
         return xp.ones(len(block), dtype=X.dtype) @ block, block.T @ block
 
     # Adding up a d x d result is slow, so we cut X into few blocks.
@@ -39,8 +57,9 @@ def mean_and_covariance(X: Array) -> tuple[Array, Array]:
     for first, second in map_blocks(moments, blocks, X):
         sums += first
         products += second
-    mean = sums / n
-    return (mean + move * origin).astype(X.dtype), products / n - mean[:, None] * mean
+    shift = sums / n
+    mean = (shift if origin is None else origin + shift).astype(X.dtype)
+    return Moments(mean, products / n - shift[:, None] * shift, products.diagonal() / n)
 
 
 def is_near_the_origin(squared_means: Array, variances: Array) -> bool:
@@ -86,7 +105,7 @@ class Centered:
             (min(n, d),) * 2, self._X, "The matrix to decompose", "Ask for fewer components."
         )
         if d <= n:
-            return n * mean_and_covariance(self._X)[1]
+            return n * mean_and_covariance(self._X).covariance
         A = self._X - self.mean
         return (A @ A.T).astype(np.float64, copy=False)
 

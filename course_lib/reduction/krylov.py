@@ -38,16 +38,25 @@ def krylov_eigenpairs(
     basis, images = xp.empty((0, d)), xp.empty((0, d))
     previous = xp.zeros(k)
     for _ in range(max_steps):
-        block = new_directions(block, basis)
-        # If M has low rank, the span soon stops growing, and the eigenvalues with it.
-        if len(block):
-            basis = xp.concatenate([basis, block])
-            block = times_m(block).astype(np.float64)
-            images = xp.concatenate([images, block])
+        block = _next_block(block, basis)
+        basis = xp.concatenate([basis, block])
+        block = times_m(block).astype(np.float64)
+        images = xp.concatenate([images, block])
         values, mixtures = xp.linalg.eigh(images @ basis.T)
         values, mixtures = values[::-1][:k], mixtures[:, ::-1][:, :k]
-        rounding = np.finfo(np.float64).eps * d * values[0]
+        rounding = np.finfo(np.float64).eps * d**0.5 * values[0]
         if bool((values - previous <= SETTLED[like.dtype.name] * values + rounding).all()):
             return values, basis.T @ mixtures
         previous = values
     return None
+
+
+def _next_block(block: Array, basis: Array) -> Array:
+    """As many orthonormal rows as `block` has, which span what it adds to `basis`."""
+    if len(found := new_directions(block, basis)) == len(block):
+        return found
+    # One huge eigenvalue makes all the rows nearly parallel. QR is slower, but it keeps their
+    # small differences, which is where the other eigenvectors are.
+    for _ in range(2):
+        block = namespace(block).linalg.qr((block - block @ basis.T @ basis).T)[0].T
+    return block

@@ -5,7 +5,8 @@ routes to its eigenvectors, and the shape of X picks the cheapest:
 
 - few columns: form C and decompose it;
 - few rows: decompose :math:`XX^\top/n`, which has the same non-zero eigenvalues;
-- many of both: form neither, and multiply by X and its transpose a few times (`krylov`).
+- many of both: only multiply by the smaller of those matrices, a few times (`krylov`). If it is
+  very large, or X is mostly zeros, multiply by X and its transpose instead of forming it.
 """
 
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ from course_lib.reduction.krylov import SPARE_VECTORS, krylov_eigenpairs
 
 # Up to this order, decomposing the covariance costs little beside forming it.
 SMALL_MATRIX = 1000
+# Beyond it, a dense matrix is still formed if its order is at most this many blocks of vectors.
 WORTH_FORMING = 100
 # float32 keeps about three digits of a variance that is this share of the terms that cancel in it.
 SMALLEST_FLOAT32_SHARE = 1e-4
@@ -45,7 +47,7 @@ def covariance(X: Any) -> Array:
     r""":math:`C = \frac1n\sum_i (x_i-\bar x)(x_i-\bar x)^\top`, of shape (d, d). O(n d^2)."""
     X = as_points(X)
     require_memory((X.shape[1],) * 2, X, "The covariance", "Use PCA, which need not form it.")
-    return mean_and_covariance(X)[1].astype(X.dtype)
+    return mean_and_covariance(X).covariance.astype(X.dtype)
 
 
 def principal_components(X: Any, k: int) -> PrincipalComponents:
@@ -77,9 +79,9 @@ def solve_pca(X: Array, k: int) -> tuple[PrincipalComponents, float]:
     n, d = X.shape
     k = check_count(k, "n_components", 1, min(n, d), f"X has n_samples={n} and n_features={d}")
     if d <= min(n, SMALL_MATRIX):
-        mean, C = mean_and_covariance(X)
+        mean, C, mean_squares = mean_and_covariance(X)
         (variances, directions), total = largest_eigenpairs(C, k, X.dtype), float(C.trace())
-        term_sizes = C.diagonal() @ directions**2
+        term_sizes = mean_squares @ directions**2
     else:
         A = Centered(X)
         sums_of_squares, directions = _eigenpairs_on_the_shorter_side(A, k)
@@ -105,6 +107,7 @@ def coordinates(X: Array, components: Array, variances: Array, mean: Array) -> A
     """``(X - mean) @ components.T``, reading `X` once. It need not have been scanned for NaN."""
     Z = namespace(X).empty((len(X), len(components)), dtype=X.dtype)
     V = components.T.astype(np.result_type(X.dtype, components.dtype), copy=False)
+    # Centring after the product spares a copy of X, but a large mean would cancel digits.
     near, shadow = is_near_the_origin(mean**2 @ V**2, variances), mean @ V
 
     def project(rows: slice) -> None:

@@ -138,6 +138,38 @@ def test_a_few_of_many_eigenpairs_are_accurate_in_float32_however_unequal(backen
     assert_allclose(components @ components.T, np.eye(5), atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("d", "k"), [(200, 1), (200, 10), (256, 2), (256, 10)])
+def test_one_hot_data_has_one_variance_many_times(d, k, dtype):
+    X = np.tile(np.eye(d, dtype=dtype), (2, 1))
+    components, variances, _ = principal_components(X, k)
+    assert_allclose(variances, np.full(k, 1 / d), rtol=1e-4)
+    assert_allclose(components @ components.T, np.eye(k), atol=1e-4)
+    assert_allclose((X @ components.T).var(axis=0), variances, rtol=1e-4)
+
+
+def test_an_outlier_in_the_sample_does_not_hide_an_offset(backend):
+    X = np.random.default_rng(0).normal(size=(100_000, 3)) * [1, 1, 0.1] + 100
+    X[0] = -999
+    X = X.astype(np.float32)
+    assert_allclose(backend.host(covariance(backend.array(X))), np.cov(X.T, bias=True), rtol=2e-5)
+    assert_allclose(fitted(backend, X, 3)[1], np.linalg.eigvalsh(np.cov(X.T))[::-1], rtol=1e-2)
+
+
+def test_a_modest_offset_does_not_drown_a_small_variance_in_float32(backend):
+    rng = np.random.default_rng(0)
+    X = (3.5 + rng.normal(size=(20_000, 1)) + 0.012 * rng.normal(size=(20_000, 8))).astype("f4")
+    truth = np.linalg.eigvalsh(np.cov(X.T, bias=True))[::-1][:4]
+    assert_allclose(fitted(backend, X, 4)[1], truth, rtol=1e-3)
+
+
+def test_krylov_finds_the_eigenvalues_below_a_huge_one(backend):
+    spectrum = np.r_[1e10, 0.9 ** np.arange(599)]
+    M = backend.array(spectrum)
+    values, _ = krylov_eigenpairs(lambda B: B * M, 600, 4, M)
+    assert_allclose(backend.host(values), spectrum[:4], rtol=1e-5)
+
+
 @pytest.mark.parametrize("offset", [0, 1e6])
 def test_coordinates_keep_their_digits_far_from_the_origin(backend, offset):
     X = (np.round(10 * decaying(50, 6)) - 30 + offset).astype(np.float32)
