@@ -40,8 +40,13 @@ def as_affinity(A: Any, name: str = "A") -> Array:
 
 
 def _extremes(A: Array) -> tuple[float, float]:
-    weights = A.data if is_sparse(A) else A
+    weights = stored_entries(A)
     return (float(weights.min()), float(weights.max())) if weights.size else (0.0, 0.0)
+
+
+def stored_entries(A: Array) -> Array:
+    """The array that holds the numbers of `A`. Writing to it changes `A`."""
+    return A.data if is_sparse(A) else A
 
 
 def edges(A: Array) -> tuple[Array, Array, Array]:

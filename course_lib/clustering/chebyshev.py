@@ -13,6 +13,7 @@ import math
 
 import numpy as np
 
+from course_lib.clustering.affinity import stored_entries
 from course_lib.core.backend import Array, is_sparse, namespace, on_gpu
 from course_lib.core.blocks import for_each_block
 
@@ -61,6 +62,6 @@ def in_float32(L: Array) -> Array:
     Some processors are a hundred times slower on numbers that are about to underflow.
     """
     single = L.astype(np.float32)
-    entries = single.data if is_sparse(L) else single
+    entries = stored_entries(single)
     entries *= namespace(entries).abs(entries) > 1e-15
     return single

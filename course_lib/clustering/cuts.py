@@ -6,6 +6,7 @@ import numpy as np
 
 from course_lib.clustering.affinity import as_affinity, edges, row_sums
 from course_lib.core.backend import Array, is_sparse, namespace
+from course_lib.core.blocks import row_blocks
 from course_lib.core.sums import sum_by_index
 from course_lib.core.validation import as_labels
 
@@ -51,7 +52,9 @@ def balanced_cut(A: Array, masses: Array, labels: Array, k: int) -> float:
         crossing = xp.flatnonzero(sides != labels.take(columns))
         cuts = sum_by_index(sides[crossing], weights[crossing], k)
     else:
-        cuts = sum_by_index(labels, row_sums(A * (labels[:, None] != labels)), k)
+        blocks = row_blocks(len(A), len(A), A)
+        leaving = [row_sums(A[part] * (labels[part, None] != labels)) for part in blocks]
+        cuts = sum_by_index(labels, xp.concatenate(leaving), k)
     sizes = sum_by_index(labels, masses, k)
     # Sorted, the terms round alike however the clusters are numbered.
     return float(xp.sort(cuts / xp.where(sizes > 0, sizes, 1)).sum())

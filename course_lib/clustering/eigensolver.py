@@ -18,6 +18,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from course_lib.clustering.affinity import stored_entries
 from course_lib.clustering.chebyshev import (
     TOP,
     VECTORS_AT_ONCE,
@@ -69,7 +70,8 @@ def smallest_eigenpairs(
     width = VECTORS_AT_ONCE * math.ceil((1.25 * k + SPARE_VECTORS) / VECTORS_AT_ONCE)
     diagonal = L.diagonal().copy()
     scale = float(diagonal.max())
-    L *= 1 / scale
+    entries = stored_entries(L)
+    entries /= scale
     dense = n <= max(DENSE_UP_TO, 4 * width + c)
     require_memory((n, n if dense else 5 * width), L, "The eigenvectors' basis", "Ask for fewer.")
     if dense:

@@ -131,7 +131,7 @@ def _local_widths(squared: Array) -> Array:
     xp, n = namespace(squared), len(squared)
     near, far = xp.empty((2, n), dtype=squared.dtype)
     near_rank, far_rank = math.ceil(math.log(n)), min(math.ceil(2 * math.sqrt(n)), n - 1)
-    for rows in row_blocks(n, n, squared):
+    for rows in row_blocks(n, 4 * n, squared):
         block = squared[rows]
         others = xp.sort(xp.where(block > 0, block, block.max(axis=1, keepdims=True)), axis=1)
         near[rows], far[rows] = others[:, near_rank - 1], others[:, far_rank - 1]

@@ -14,6 +14,7 @@ from course_lib.clustering.centers import (
     changes_in_totals,
     cluster_means,
     cluster_totals,
+    nearest_center,
     point_costs,
 )
 from course_lib.clustering.nearest import Points, assign, measured, screened_in_float32
@@ -110,13 +111,17 @@ def kmeans(
     # Starts often find the same clusters in another order. Rounding must not choose among those.
     gain = 1 - SAME_COST[X.dtype.name]
     best = reduce(lambda best, run: run if run.cost < gain * best.cost else best, runs)
+    best = best._replace(centers=best.centers + origin)
+    if points.exact is not X:
+        # Moving back has rounded the centres, which can tip a point that lay between two.
+        best = best._replace(labels=nearest_center(X, best.centers))
     if (found := int((namespace(X).bincount(best.labels) > 0).sum())) < k:
         warnings.warn(
             f"Only {found} of the {k} clusters have points. X has fewer than {k} distinct rows, "
             "or max_iter is too small.",
             stacklevel=2,
         )
-    return best._replace(centers=best.centers + origin)
+    return best
 
 
 def _near_origin(points: Points) -> tuple[Points, Array]:

@@ -1,8 +1,8 @@
 r"""Giving each point to its nearest centre: fast through a matrix product, and still exact.
 
 In :math:`\|x - c\|^2 = \|x\|^2 + (\|c\|^2 - 2\,x^\top c)` only the bracket, the centre's *score*,
-depends on the centre, and one matrix product gives every score. Its rounding error is known. If
-the two lowest scores differ by more than that, the lowest has won. If not, we measure again.
+depends on the centre, and one matrix product gives every score. If the two lowest scores differ
+by more than rounding can explain, the lowest has won. If not, we measure again.
 """
 
 import math
@@ -17,8 +17,7 @@ from course_lib.core.distances import squared_norms
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import FLOATS, SMALLEST_SUM, require_finite
 
-# A score is off by at most about this share of 3|x|² + |x - c|².
-ROUNDING_ERROR = {dtype: 16 * float(np.finfo(dtype).eps) for dtype in FLOATS}
+EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in FLOATS}
 # With more centres than this, the time goes on the scores, and not on reading the points.
 FEW_CENTERS = 40
 # Below this squared length, no score can overflow float32.
@@ -76,18 +75,30 @@ def assign(points: Points, centers: Array, subset: Array = None) -> tuple[Array,
     X, norms, rough, precision = points
     if precision != X.dtype and np.vdot(centers, centers) > FITS_FLOAT32:
         rough, precision = X, X.dtype
-    labels, margins = _by_product(rough, norms, centers.astype(precision, copy=False), subset)
+    lengths = norms if subset is None else norms.take(subset)
+    labels, margins = _by_product(rough, lengths, centers.astype(precision, copy=False), subset)
     close = (margins <= 0).nonzero()[0]
     if len(close):
         rows, centers = close if subset is None else subset[close], centers.astype(np.float64)
         # Many close calls in float32 are worth a second product, in float64.
         if precision == np.float32 and len(row_blocks(len(rows), 16 * centers.size, X)) > 1:
-            labels[close], finer = _by_product(X, norms, centers, rows)
-            margins[close] = (1 - ROUNDING_ERROR[margins.dtype]) * finer
+            # The lengths may have only float32's digits. One that is too long shrinks the margin.
+            longest = (1 + _rounding_error(X)) * lengths[close]
+            labels[close], finer = _by_product(X, longest, centers, rows)
+            margins[close] = (1 - EPSILON[margins.dtype]) * finer
             still_close = (finer <= 0).nonzero()[0]
             close, rows = close[still_close], rows[still_close]
         labels[close] = _by_subtraction(X, centers, rows)
     return labels, margins
+
+
+def _rounding_error(rows: Array) -> float:
+    """In the precision of `rows`, a score is off by less than this share of 3|x|² + |x - c|².
+
+    That is a generous estimate, not a theorem. It grows with the number of terms in a product,
+    since equal terms all round the same way.
+    """
+    return max(16, rows.shape[1] / 4) * EPSILON[rows.dtype]
 
 
 def _by_subtraction(X: Array, centers: Array, rows: Array) -> Array:
@@ -98,11 +109,13 @@ def _by_subtraction(X: Array, centers: Array, rows: Array) -> Array:
     return labels
 
 
-def _by_product(X: Array, norms: Array, centers: Array, subset: Array) -> tuple[Array, Array]:
-    """`assign` in the precision of `centers`. A label is sure only if its margin is positive."""
+def _by_product(X: Array, lengths: Array, centers: Array, subset: Array) -> tuple[Array, Array]:
+    """`assign` in the precision of `centers`, given the squared `lengths` of the points to do.
+
+    A label is sure only if its margin is positive.
+    """
     xp, (k, d) = namespace(X), centers.shape
-    lengths = (norms if subset is None else norms.take(subset)).astype(centers.dtype, copy=False)
-    m = len(lengths)
+    m, lengths = len(lengths), lengths.astype(centers.dtype, copy=False)
     labels, bounds = xp.empty(m, dtype=np.int64), xp.empty((2, m), dtype=centers.dtype)
     nearest, second = bounds[0], bounds[1]
     winners = _among_few(centers) if k <= FEW_CENTERS else _among_many(centers)
@@ -113,7 +126,7 @@ def _by_product(X: Array, norms: Array, centers: Array, subset: Array) -> tuple[
 
     for_each_block(fill, _equal_shares(m, 2 * (k + d), X), X)
     # Each distance is rounded in the direction that shrinks the margin.
-    error = ROUNDING_ERROR[centers.dtype]
+    error = _rounding_error(centers)
     nearest += (1 + 3 * error) * lengths
     second += (1 - 3 * error) * lengths
     xp.sqrt(xp.maximum(bounds, SMALLEST_SUM[centers.dtype], out=bounds), out=bounds)

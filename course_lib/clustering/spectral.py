@@ -45,7 +45,7 @@ def spectral_embedding(
 
     Row i is the new position of vertex i. The constant vector is included, so column 1 of a
     connected graph's embedding is its Fiedler vector. Up to 400 vertices the decomposition is
-    exact. Beyond, it takes about a hundred products with the graph, each in O(k · edges) time.
+    exact. Beyond, it mostly takes a few hundred products with the graph, each in O(k · edges) time.
 
     Parameters
     ----------
@@ -115,16 +115,30 @@ def spectral_clustering(
     if n_components >= k:
         return rows.argmax(axis=1)
     if kind == "symmetric":
-        rows = rows / xp.sqrt(squared_norms(rows))[:, None]
+        rows = _on_the_sphere(rows, n_components)
     rows = rows / xp.abs(rows).max()
     masses = xp.ones(len(rows)) if kind == "unnormalized" else row_sums(A)
 
-    def start(own_rng: np.random.Generator) -> tuple[float, Array]:
-        labels = kmeans(rows, k, n_init=1, random_state=own_rng).labels
+    def start(seed: int) -> tuple[float, Array]:
+        labels = kmeans(rows, k, n_init=1, random_state=seed).labels
         return balanced_cut(A, masses, labels, k), labels
 
+    # With a seed of its own, a start does not depend on which thread runs it, or when.
+    seeds = rng.integers(2**63, size=n_init).tolist()
     # The cost of k-means is only a stand-in for the cut, so the cut itself picks the winner.
-    return min(map_blocks(start, rng.spawn(n_init), rows), key=lambda found: found[0])[1]
+    return min(map_blocks(start, seeds, rows), key=lambda found: found[0])[1]
+
+
+def _on_the_sphere(rows: Array, n_components: int) -> Array:
+    """Scale each row to length 1, then move the components, each as a whole, far apart.
+
+    On one sphere, k-means would merge a small component into another, though it is free to cut
+    off. Afterwards, that merger would cost far more than all n rows do together.
+    """
+    rows = rows / namespace(rows).sqrt(squared_norms(rows))[:, None]
+    if n_components > 1:
+        rows[:, :n_components] += 10 * len(rows) ** 0.5 * (rows[:, :n_components] > 0)
+    return rows
 
 
 def _embed(A: Array, k: int, kind: str, tol: float, seed: Seed) -> tuple[Array, Array, int]:

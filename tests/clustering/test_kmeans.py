@@ -121,6 +121,34 @@ def test_float64_keeps_the_range_and_the_digits_that_float32_lacks(small_blocks,
     assert result.cost == pytest.approx(distances.min(axis=1).sum(), rel=1e-6, abs=0)
 
 
+def test_margins_allow_for_the_float32_lengths_of_points_far_from_the_origin(backend, small_blocks):
+    rng = np.random.default_rng(0)
+    X, centers = ((3 * rng.normal(size=(n, 4)) + 1e4).astype(np.float32) for n in (300, 6))
+    margins = nearest.assign(nearest.measured(backend.array(X)), backend.array(centers))[1]
+    distances = np.sqrt(distances_by_subtraction(X, centers))
+    assert (backend.host(margins) <= np.diff(np.sort(distances))[:, 0]).all()
+
+
+@pytest.mark.parametrize("d", [300, 5000])
+@pytest.mark.parametrize("k", [3, 50])
+def test_margins_allow_for_long_products_whose_terms_all_round_alike(d, k):
+    rng = np.random.default_rng(0)
+    for level in (0.1, 1 / 3, 0.7):
+        x, c = level + 1e-5 * rng.normal(size=(200, 1)), level + rng.uniform(-0.01, 0.01, (k, 1))
+        points = nearest.screened_in_float32(nearest.measured(x.repeat(d, axis=1)), copy=True)
+        labels, margins = nearest.assign(points, c.repeat(d, axis=1))
+        distances = np.sqrt(d) * abs(x - c.T)
+        assert_array_equal(labels, distances.argmin(axis=1))
+        assert (margins <= np.diff(np.sort(distances))[:, 0]).all()
+
+
+def test_labels_follow_the_centres_as_float32_rounds_them_far_from_the_origin(backend):
+    X = (np.random.default_rng(0).normal(size=(500, 2)) + 1e6).astype(np.float32)
+    centers, labels, _ = kmeans(backend.array(X), 8, n_init=1, random_state=0)
+    expected = distances_by_subtraction(X, backend.host(centers)).argmin(axis=1)
+    assert_array_equal(backend.host(labels), expected)
+
+
 def test_the_number_of_threads_changes_nothing():
     X = np.random.default_rng(0).normal(size=(6000, 8)).astype(np.float32)
     results = []

@@ -166,6 +166,30 @@ def test_the_start_with_the_lowest_cut_is_kept(monkeypatch, kind, cut):
     assert len(cuts) == 6 and cut(A, labels) == min(cuts) < max(cuts)
 
 
+@pytest.mark.parametrize(
+    "bits", [lambda: np.random.PCG64(0).jumped(), lambda: np.random.Philox(key=1)]
+)
+def test_the_state_of_any_generator_fixes_the_clusters(bits):
+    A = knn_graph(np.random.default_rng(0).random((100, 2)), 10)
+    runs = [spectral_clustering(A, 8, random_state=np.random.Generator(bits())) for _ in range(2)]
+    assert_array_equal(*runs)
+
+
+def test_edges_too_light_to_have_a_reciprocal_still_count(backend):
+    A = backend.array(np.eye(6) + 1e-310 * TWO_TRIANGLES)
+    labels = spectral_clustering(A, 2, n_init=2, random_state=0)
+    assert same_partition(backend.host(labels), [0, 0, 0, 1, 1, 1])
+
+
+def test_a_dense_cut_holds_no_second_copy_of_the_graph(small_blocks):
+    A, labels = np.ones((300, 300)), np.arange(300) % 3
+    tracemalloc.start()
+    cut = spectral.balanced_cut(A, A.sum(axis=1), labels, 3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert cut == pytest.approx(2) and peak < A.nbytes / 4
+
+
 def test_giving_up_is_announced(monkeypatch):
     monkeypatch.setattr(eigensolver, "MAX_STEPS", 2)
     with pytest.warns(RuntimeWarning, match="did not reach"):
@@ -181,6 +205,16 @@ def test_components_become_clusters(backend, kind):
         assert same_partition(backend.host(spectral_clustering(A, 3, kind))[1:], truth)
     finer = backend.host(spectral_clustering(A, 5, kind, n_init=2, random_state=0))
     assert len(set(zip(finer, [3, *truth], strict=True))) == len(set(finer)) == 5
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("k", [4, 7])
+def test_a_tiny_component_is_not_merged_into_a_large_one(kind, k):
+    large = knn_graph(np.random.default_rng(0).normal(size=(200, 3)), 8)
+    labels = spectral_clustering(
+        scipy.sparse.block_diag([[[0.0]], path(2), large]), k, kind, random_state=0
+    )
+    assert len(set(zip(labels, [0, 1, 1] + 200 * [2], strict=True))) == k
 
 
 @pytest.mark.parametrize("n", [90, 450])
