@@ -8,10 +8,10 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
-from threading import Lock
+from threading import RLock
 from typing import Any, TypeVar
 
 Block = TypeVar("Block")
@@ -21,9 +21,10 @@ Result = TypeVar("Result")
 MAX_THREADS = 8
 
 _inside_a_block = ContextVar("inside_a_block", default=False)
-# One entry for each `own_threads` that is open: the threads that each BLAS had before the first.
-_holds: list[list[int]] = []
-_holds_lock = Lock()
+# Each `own_threads` that is open, and the threads that each BLAS had before the first of them.
+_holds: set[object] = set()
+_threads_before: list[int] = []
+_holds_lock = RLock()
 
 
 @contextmanager
@@ -36,18 +37,31 @@ def own_threads() -> Iterator[int]:
     a fit that does its heavy work in blocks should hold this throughout. It nests, and it works
     as a decorator.
     """
-    with _holds_lock:
-        before = _holds[0] if _holds else [library.num_threads for library in _blas()]
-        if not _holds:
-            _set_blas_threads([1] * len(before))
-        _holds.append(before)
+    hold = object()
     try:
-        yield 1 if _inside_a_block.get() else min(min(before, default=1), MAX_THREADS)
-    finally:
         with _holds_lock:
-            _holds.pop()
-            if not _holds:
-                _set_blas_threads(before)
+            _holds.add(hold)
+            if not _threads_before:
+                _threads_before[:] = [library.num_threads for library in _blas()]
+                _set_blas_threads([1] * len(_threads_before))
+            allowed = min(min(_threads_before, default=1), MAX_THREADS)
+        yield 1 if _inside_a_block.get() else allowed
+    finally:
+        try:
+            _release(hold)
+        except KeyboardInterrupt:
+            # Cut short, it would leave every later product in this process on one core.
+            _release(hold)
+            raise
+
+
+def _release(hold: object) -> None:
+    """Give BLAS its threads back, if this was the last hold. It does no harm to call it twice."""
+    with _holds_lock:
+        _holds.discard(hold)
+        if _threads_before and not _holds:
+            _set_blas_threads(_threads_before)
+            _threads_before.clear()
 
 
 def map_on_threads(
@@ -80,8 +94,11 @@ def map_on_threads(
             if not (worker := workers.pop()).cancel():
                 worker.result()
 
-    workers = [_pool(os.getpid()).submit(keep_working) for _ in range(n_threads - 1)]
+    workers: list[Any] = []
     try:
+        # Once the main thread has ended, the pool refuses work, and the caller does it all.
+        with suppress(RuntimeError):
+            workers.extend(_pool(os.getpid()).submit(keep_working) for _ in range(n_threads - 1))
         for position in range(len(blocks)):
             while position not in results and do_next_block():
                 pass
@@ -95,6 +112,10 @@ def map_on_threads(
 def _set_blas_threads(counts: list[int]) -> None:
     for library, count in zip(_blas(), counts, strict=True):
         library.set_num_threads(count)
+        # threadpoolctl 3.8 ignores every thread but the first to set OpenBLAS, until that one lets
+        # go. The last hold to close may be another thread's.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 @cache

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -85,3 +87,46 @@ def test_every_thread_sees_the_callers_error_settings():
 
     with np.errstate(over="raise"):
         assert list(map_blocks(setting, range(2), None)) == ["raise", "raise"]
+
+
+def test_the_last_hold_frees_blas_even_if_another_thread_opened_the_first():
+    second = own_threads()
+    with ThreadPoolExecutor(1) as other:
+        with own_threads():
+            assert other.submit(second.__enter__).result() == 2
+        assert blas_threads() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == {2}
+        with threadpool_limits(1):
+            assert blas_threads() == {1}
+
+
+@pytest.mark.parametrize("while_holding", [True, False])
+def test_ctrl_c_while_blas_is_being_set_leaves_it_as_it_was(monkeypatch, while_holding):
+    set_threads = threads._set_blas_threads
+
+    def interrupted_once(counts):
+        if (set(counts) == {1}) != while_holding:
+            return set_threads(counts)
+        monkeypatch.undo()
+        set_threads([1] * len(counts))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threads, "_set_blas_threads", interrupted_once)
+    with pytest.raises(KeyboardInterrupt), own_threads():
+        pass
+    assert blas_threads() == {2}
+
+
+@pytest.mark.slow
+def test_a_thread_may_go_on_working_after_the_script_has_ended():
+    script = """
+import threading
+from course_lib.core.threads import map_on_threads
+def work():
+    threading.main_thread().join()
+    print(sum(map_on_threads(int, range(10), 2)))
+threading.Thread(target=work).start()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout.strip() == "45", run.stderr
