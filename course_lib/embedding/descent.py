@@ -202,6 +202,7 @@ def _stretch(Z: Array, gradient: Array, rate: float) -> Array:
     make room. By the chain rule, the loss of s Z has slope sum_i z_i . g_i at s = 1.
     """
     xp = namespace(Z)
-    # Stretching stops short of a width that the grid could not resolve.
+    # Growth stops short of a width that the grid could not resolve. A wide map may still shrink.
     limit = MAX_STRETCH * xp.maximum(1 - xp.abs(Z).max() / (WIDEST_FINE_MAP / 2), 0)
-    return xp.clip(-STRETCH_RATE * rate * (Z * gradient).sum(), -limit, limit).astype(Z.dtype)
+    share = -STRETCH_RATE * rate * (Z * gradient).sum()
+    return xp.minimum(xp.maximum(share, -MAX_STRETCH), limit).astype(Z.dtype)

@@ -1,6 +1,7 @@
 """What the optimiser needs of a loss: its gradient, its value and each point's mass in P."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -23,6 +24,9 @@ MIN_POINTS_FOR_ROUGH = 1000
 ROUGH_SPACING = 0.5
 # Springs much stiffer than this would start to swing if their pull came late.
 WEAK_BELOW = 0.5
+# Tight groups of twins hang on weak edges alone. A small map settles early, and then a late pull
+# would keep those groups swinging, so below this size it is renewed twice as often.
+MIN_POINTS_FOR_LONG_WAIT = 5000
 
 
 class DenseForces:
@@ -61,19 +65,20 @@ class SparseForces:
         self.masses: Array = sum(edge_masses(e, len(start)) for e in self.strong + self.weak)
         self.repulsion, self.steps = CheapestRepulsion(), 0
         self.weak_pull: Array = 0
+        self.wait = STEPS_PER_SLOW_SUM // (2 if len(start) < MIN_POINTS_FOR_LONG_WAIT else 1)
 
     def gradient(self, Z: Array, exaggeration: float, rough: bool = False) -> Array:
         planes, spacing = to_planes(Z), ROUGH_SPACING if rough else SPACING
-        weak = [] if rough and self.steps % STEPS_PER_SLOW_SUM else self.weak
+        weak = [] if rough and self.steps % self.wait else self.weak
         self.steps += 1
         # The push is one more job beside the blocks of edges, so the cores share out both.
         jobs: list[Callable[[], Any]] = [partial(self.repulsion, Z, spacing)]
         jobs += [partial(attraction, edges, planes) for edges in weak + self.strong]
-        results = map_blocks(lambda job: job(), jobs, Z)
-        push, normalizer = next(results)
-        if weak:
-            self.weak_pull = sum(islice(results, len(weak)))
-        pull = from_planes(sum(results, self.weak_pull), Z.shape[1])
+        with closing(map_blocks(lambda job: job(), jobs, Z)) as results:
+            push, normalizer = next(results)
+            if weak:
+                self.weak_pull = sum(islice(results, len(weak)))
+            pull = from_planes(sum(results, self.weak_pull), Z.shape[1])
         return 4 * exaggeration * pull - (4 / normalizer).astype(Z.dtype) * push
 
     def loss(self, Z: Array) -> float:

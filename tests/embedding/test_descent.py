@@ -114,6 +114,23 @@ def test_the_stretch_is_bounded_and_stops_at_the_edge_of_the_grid():
     Z = np.array([[-1.0, 0], [1, 0]])
     assert 0 < descent._stretch(Z, -1e6 * Z, 1) <= descent.MAX_STRETCH
     assert descent._stretch(268 * Z, -Z, 1) == 0
+    assert descent._stretch(268 * Z, Z, 1) == -descent.MAX_STRETCH
+
+
+@pytest.mark.slow
+def test_a_start_that_is_far_too_wide_shrinks_to_a_good_map():
+    X = load_digits().data[:300]
+    P, start = joint_affinities(X, sparse=True), initial_map(X, random_state=0)
+    assert embed(P, 1e6 * start).kl < 1.15 * embed(P, start).kl
+
+
+@pytest.mark.slow
+def test_groups_of_twins_come_to_rest_although_their_weak_edges_pull_late(monkeypatch):
+    X = np.tile(np.random.default_rng(0).normal(size=(60, 10)), (20, 1))
+    P, start = joint_affinities(X, sparse=True), initial_map(X, random_state=0)
+    late = embed(P, start).kl
+    monkeypatch.setattr(forces, "WEAK_BELOW", 0)
+    assert late < 1.03 * embed(P, start).kl
 
 
 @pytest.mark.slow
