@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from course_lib.contrastive.sharing import even_blocks
 from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.blocks import for_each_block
+from course_lib.core.blocks import even_blocks, for_each_block
 from course_lib.core.validation import Seed, as_floats, as_generator, as_points, check_choice
 
 IMAGE_AUGMENTATIONS = ("crop", "flip", "jitter")

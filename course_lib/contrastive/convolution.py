@@ -17,7 +17,6 @@ from itertools import product
 
 from course_lib.contrastive.layers import Dense, Pass
 from course_lib.core.backend import Array, namespace, on_gpu
-from course_lib.core.stacks import times_each
 
 # With fewer input channels, the product of one tap is too thin to run at speed.
 CHANNELS_FOR_TAPS = 8
@@ -85,6 +84,18 @@ class Convolution(Dense):
             return [xp.concatenate(parts)]
 
         return Pass(y, to_input, to_weights)
+
+
+def times_each(A: Array, stack: Array) -> Array:
+    """``A @ stack``, for `A` of shape (m, k) and `stack` of shape (..., k, n).
+
+    NumPy multiplies each matrix where it lies. CuPy would first make several calls to list their
+    addresses, so there we lay the matrices side by side and make one wide product.
+    """
+    if not on_gpu(stack):
+        return A @ stack
+    xp = namespace(stack)
+    return xp.moveaxis(xp.tensordot(A, stack, (1, stack.ndim - 2)), 0, -2)
 
 
 def _weight_gradient(x: Array, d_y_transposed: Array) -> Array:

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from course_lib.contrastive.sharing import even_blocks
 from course_lib.core.backend import Array, namespace, to_backend, to_host
-from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.blocks import even_blocks, map_blocks, row_blocks
 from course_lib.core.distances import column_means, row_dots, squared_norms
 from course_lib.core.softmax import neighbor_softmax, row_softmax, spring_gradient
 from course_lib.core.validation import as_floats, as_points, check_number, require_same_device

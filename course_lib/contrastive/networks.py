@@ -12,9 +12,8 @@ import numpy as np
 
 from course_lib.contrastive.convolution import Convolution, Unflatten, flatten
 from course_lib.contrastive.layers import Dense, Pass, batch_norm, batch_statistics, relu
-from course_lib.contrastive.sharing import even_blocks
 from course_lib.core.backend import Array, namespace, on_gpu, to_backend
-from course_lib.core.blocks import for_each_block
+from course_lib.core.blocks import even_blocks, for_each_block
 from course_lib.core.validation import Seed, as_generator, check_count
 
 PATCH_SIZE = 3

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from course_lib.core.threads import Block, Result, map_on_threads, own_threads
 # A CPU is fastest on a block that stays in its cache, and a GPU on one that keeps it busy.
 CPU_BLOCK_ENTRIES = 2**19
 GPU_BLOCK_ENTRIES = 2**27
+# Less work than this is done before a second thread has woken up.
+FEWEST_ENTRIES_TO_SHARE = 2**16
 
 if sys.platform == "linux":
     # glibc hands a freed block back to the system, and faults its pages in again for the next,
@@ -31,6 +34,18 @@ def row_blocks(n_rows: int, width: int, like: object, min_rows: int = 1) -> list
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
+def even_blocks(n_rows: int, width: int, like: object, min_rows: int = 1) -> list[slice]:
+    """`row_blocks`, cut again into an even number of equal blocks.
+
+    This is for work that has only a few blocks, where an odd or a short one would idle a core.
+    """
+    blocks = row_blocks(n_rows, width, like, min_rows)
+    if on_gpu(like) or n_rows * width < FEWEST_ENTRIES_TO_SHARE:
+        return blocks
+    count = min(len(blocks) + len(blocks) % 2, n_rows)
+    return [slice(*ends) for ends in pairwise(n_rows * b // count for b in range(count + 1))]
+
+
 def spread_sample(X: Array, size: int) -> Array:
     """At most `size` evenly spaced rows. Unlike a random sample, it needs no seed."""
     return X[:: math.ceil(len(X) / size)]
@@ -41,7 +56,8 @@ def map_blocks(
 ) -> Generator[Result, None, None]:
     """Yield ``function(block)`` for each block, in order, using every core.
 
-    `function` must write to nothing that another block reads or writes.
+    `function` must write to nothing that another block reads or writes. BLAS stays at one thread
+    until the iterator is used up or closed, so wrap it in `closing` if you keep it in a variable.
     """
     if on_gpu(like) or len(blocks) < 2:
         yield from map(function, blocks)

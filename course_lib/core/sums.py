@@ -39,7 +39,7 @@ def sum_by_index(index: Array, values: Array, length: int) -> Array:
 
 
 def listed_product(i: Array, j: Array, weights: Array, V: Array) -> Array:
-    """``W @ V`` for the square matrix with the listed entries ``W[i[p], j[p]] = weights[p]``."""
+    """``W @ V`` for the square matrix with the listed entries ``W[i[p], j[p]] += weights[p]``."""
     n = len(V)
     if not on_gpu(V):
         return scipy_module("sparse", V).coo_array((weights, (i, j)), shape=(n, n)) @ V

@@ -5,7 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from course_lib.contrastive.convolution import CHANNELS_FOR_TAPS, Convolution, Unflatten, flatten
+from course_lib.contrastive.convolution import (
+    CHANNELS_FOR_TAPS,
+    Convolution,
+    Unflatten,
+    flatten,
+    times_each,
+)
 
 
 @pytest.mark.parametrize("channels", [3, CHANNELS_FOR_TAPS])
@@ -46,3 +52,11 @@ def test_rows_list_an_image_pixel_by_pixel_with_its_channels_together(backend):
     assert backend.host(images)[2, 3, 1].tolist() == [23, 47]
     assert backend.host(images)[1, 0, 0].tolist() == [8, 32]
     assert (backend.host(flatten(images).output) == rows).all()
+
+
+@pytest.mark.parametrize("stack_shape", [(), (5,), (2, 3)])
+def test_each_matrix_is_multiplied(backend, stack_shape):
+    rng = np.random.default_rng(0)
+    A, stack = rng.normal(size=(2, 3)), rng.normal(size=(*stack_shape, 3, 4))
+    products = backend.host(times_each(backend.array(A), backend.array(stack)))
+    assert_allclose(products, np.einsum("mk,...kn->...mn", A, stack))

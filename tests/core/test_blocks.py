@@ -2,8 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from course_lib.contrastive.sharing import even_blocks
-from course_lib.core.blocks import row_blocks
+from course_lib.core.blocks import even_blocks, row_blocks
 
 ON_CPU = np.empty(0)
 
