@@ -11,10 +11,10 @@ from course_lib.neighbors import MultiProbeIndex, Neighbors
 class LSHIndex(Searcher):
     """Approximate Euclidean nearest neighbours by multi-probe hashing, tuned to a recall.
 
-    Every index returned is a training row, with its true distance. Of rows that tie, any may be
-    chosen. The search is exact where that is cheaper, as on small or shapeless data. It is also
-    exact for queries whose neighbours are clearly further away than those of the training rows.
-    That is easier to tell from many queries than from one, so pass them together.
+    Every index returned is a training row, with its true distance. The search is exact where that
+    is cheaper, as on small or shapeless data. It is also exact for queries whose neighbours are
+    clearly further away than those of the training rows. That is easier to tell from many queries
+    than from one, so pass them together.
 
     Parameters
     ----------

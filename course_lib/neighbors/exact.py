@@ -13,16 +13,12 @@ from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import spread_sample
 from course_lib.core.validation import as_points, check_count, require_memory
 from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32, median_point
-from course_lib.neighbors.screens import (
-    Screen,
-    rows_worth_searching,
-    short_sketches,
-    sketches_if_useful,
-)
+from course_lib.neighbors.screens import Screen, short_sketches, sketches_if_useful
 from course_lib.neighbors.search import Neighbors, Search, without_self
 from course_lib.neighbors.sieve import most_candidates
 from course_lib.neighbors.single import candidates_by_points, candidates_by_sketches, measure
 from course_lib.neighbors.tree import Tree
+from course_lib.neighbors.twins import rows_worth_searching
 
 __all__ = ["ExactIndex", "Neighbors", "check_search", "nearest_neighbors", "without_self"]
 

@@ -26,6 +26,7 @@ from course_lib.neighbors.exact import ExactIndex, Neighbors, check_search, with
 from course_lib.neighbors.probing import BalancedTables
 from course_lib.neighbors.ranking import Sketches, best_entries, without_repeats
 from course_lib.neighbors.trial import Trial, candidates_needed, unlike_the_trial
+from course_lib.neighbors.twins import Twins
 
 ROWS_FOR_COMPONENTS = 2048
 # The more queries there are in a batch, the more of them share each fetch of a bucket.
@@ -42,7 +43,7 @@ PAIR_COST = 30
 class Effort(NamedTuple):
     """The buckets that a query reads in each table, and the most points that it measures.
 
-    With no probes the tables are not read, and the search is exact.
+    Twins of those points are measured too. With no probes the search is exact.
     """
 
     n_probes: int
@@ -83,7 +84,8 @@ class MultiProbeIndex:
     ) -> None:
         rng = as_generator(random_state)
         self.X = as_points(X)
-        self._trial = Trial(self.X, rng)
+        self._twins = Twins(self.X)
+        self._trial = Trial(self.X, self._twins.distinct, rng)
         # Components fit their own sample too well, so the trial's rows are kept out of it.
         self._sketches = Sketches(self.X, self.X[self._trial.others[:ROWS_FOR_COMPONENTS]])
         self._tables = BalancedTables(self._sketches.rows[:-1, :-2], n_tables, n_bits, rng)
@@ -147,7 +149,7 @@ class MultiProbeIndex:
         measured = xp.zeros(len(Q), dtype=np.int64)
         if effort.n_probes > 0:
             for rows in self._batches(Q, effort):
-                measured[rows] = (self._candidates(Q[rows], effort) < n).sum(axis=1)
+                measured[rows] = (self._rows_to_measure(Q[rows], effort, k) < n).sum(axis=1)
         return Work(xp.full(len(Q), self._n_read(effort.n_probes)), measured + n * (measured < k))
 
     @cached_property
@@ -175,7 +177,7 @@ class MultiProbeIndex:
         if self._n_read(effort.n_probes) >= k:
             batches = self._batches(Q, effort)
             for rows in progress(batches, "Probing buckets") if len(batches) > 1 else batches:
-                nearest = _nearest_of(self.X, Q[rows], self._candidates(Q[rows], effort), k)
+                nearest = _nearest_of(self.X, Q[rows], self._rows_to_measure(Q[rows], effort, k), k)
                 found.distances[rows], found.indices[rows] = nearest
         radii = found.distances[:, -1]
         is_doubtful = radii == np.inf
@@ -184,6 +186,11 @@ class MultiProbeIndex:
         if len(again := xp.flatnonzero(is_doubtful)) > 0:
             found.distances[again], found.indices[again] = self._exact.search(k, Q[again])
         return found
+
+    def _rows_to_measure(self, Q: Array, effort: Effort, k: int) -> Array:
+        """The candidates with their twins, which may have been hashed to other buckets."""
+        candidates = self._candidates(Q, effort)
+        return self._twins.spell_out(candidates, k) if self._twins.exist else candidates
 
     def _candidates(self, Q: Array, effort: Effort) -> Array:
         """Each query's distinct candidates, the likeliest first. An empty place holds n."""
@@ -197,7 +204,9 @@ class MultiProbeIndex:
             # A point can turn up once in every table.
             count = self.n_tables * effort.n_candidates
             best = best_entries(scores.take(seats[rows], axis=0), probed[rows], entries, count)
-            return without_repeats(best, len(self.X)) if self.n_tables > 1 else best
+            if self.n_tables == 1 and not self._twins.exist:
+                return best
+            return without_repeats(self._twins.first[best], len(self.X))
 
         chosen = map_blocks(choose_buckets, row_blocks(len(Q), Q.shape[1] + 4 * len(entries), Q), Q)
         sketches, probed = map(xp.concatenate, zip(*chosen, strict=True))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace, to_backend
+from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block, row_blocks, spread_sample
-from course_lib.core.distances import row_dots
 from course_lib.core.threads import own_threads
 from course_lib.neighbors.estimates import FLOAT32, Lifted, lift
 from course_lib.neighbors.pruning import Sketcher
@@ -86,22 +85,3 @@ def short_sketches(X: Array, center: Array) -> Screen:
 def sketcher_for(X: Array, center: Array, dtype: np.dtype, width: int) -> Sketcher:
     """Makes sketches with `width` principal coordinates, which it learns from a sample of `X`."""
     return Sketcher(lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype), width)
-
-
-def rows_worth_searching(X: Array, k: int) -> Array:
-    """Ties go to the earlier row, so the copies of a row after its k-th are in no list.
-
-    This leaves them out. It may miss some, but it leaves out no other row.
-    """
-    xp, n = namespace(X), len(X)
-    # Equal rows have equal fingerprints, so a stable sort brings them together, in order.
-    fingerprints = row_dots(X, to_backend(np.random.default_rng(0).random(X.shape[1]), X))
-    in_order = xp.sort(fingerprints)
-    if not bool((in_order[k:] == in_order[:-k]).any()):
-        return xp.arange(n)
-    order = xp.argsort(fingerprints, kind="stable")
-    suspects = xp.flatnonzero(in_order[1:] == in_order[:-1])
-    is_new = xp.ones(n, dtype=bool)
-    is_new[suspects + 1] = (X[order[suspects]] != X[order[suspects + 1]]).any(axis=1)
-    earlier_copies = xp.arange(n) - xp.flatnonzero(is_new)[xp.cumsum(is_new) - 1]
-    return xp.sort(order[earlier_copies < k])

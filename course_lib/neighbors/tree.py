@@ -11,7 +11,7 @@ from course_lib.core.backend import Array, scipy_module
 from course_lib.core.blocks import row_blocks
 from course_lib.core.distances import pair_squared_distances
 from course_lib.neighbors.estimates import with_allowance
-from course_lib.neighbors.screens import rows_worth_searching
+from course_lib.neighbors.twins import rows_worth_searching
 
 # Far more than the tree's own rounding.
 MARGIN = 1 + 1e-9

@@ -7,7 +7,6 @@ import numpy as np
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.blocks import row_blocks
 from course_lib.neighbors.exact import Neighbors, nearest_neighbors, without_self
-from course_lib.neighbors.screens import rows_worth_searching
 
 TRIAL_QUERIES = 400
 # Luck moves the recall of the trial, and that of the queries that come later. We want a batch
@@ -20,19 +19,17 @@ NUMBERS_IN_A_PART = 2**22
 
 
 class Trial:
-    """Random rows of `X` to ask about. Twins would be too easy to find, so each counts once.
+    """Random rows of `X` to ask about. Only the `distinct` rows count: twins are too easy to find.
 
     Attributes
     ----------
-    distinct : integer array
-        The first row of each set of equal ones.
     rows, others : integer arrays
-        Those of them that are the queries, and the rest, in random order.
+        The distinct rows that are the queries, and the rest, in random order.
     """
 
-    def __init__(self, X: Array, rng: np.random.Generator) -> None:
-        self.X, self.distinct = X, rows_worth_searching(X, 1)
-        shuffled = self.distinct[to_backend(rng.permutation(len(self.distinct)), X)]
+    def __init__(self, X: Array, distinct: Array, rng: np.random.Generator) -> None:
+        self.X, self.distinct = X, distinct
+        shuffled = distinct[to_backend(rng.permutation(len(distinct)), X)]
         size = min(TRIAL_QUERIES, len(shuffled) // 2)
         self.rows, self.others = shuffled[:size], shuffled[size:]
 

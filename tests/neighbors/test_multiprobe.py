@@ -109,6 +109,13 @@ def test_twins_do_not_fool_the_tuning(digits):
     assert (found.distances == nearest_neighbors(X, 3, Q).distances).mean() >= 0.9
 
 
+def test_the_earliest_twins_are_found_in_whatever_bucket(backend, digits):
+    X = np.random.default_rng(0).permutation(np.vstack([digits[0], np.zeros((300, 64))]))
+    index = MultiProbeIndex(backend.array(X), random_state=0)
+    found = index.search(10, backend.array(np.zeros((1, 64))), Effort(1, 10))
+    assert found.indices.tolist() == [np.flatnonzero(~X.any(axis=1))[:10].tolist()]
+
+
 def test_near_twins_do_not_fool_the_search(backend, digits):
     X, Q = np.repeat(digits[0][:100], 12, axis=0), digits[1]
     X += np.random.default_rng(0).normal(0, 0.01, X.shape)

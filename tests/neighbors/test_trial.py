@@ -8,7 +8,9 @@ def test_twins_count_once_and_parts_merge_to_the_true_lists(backend, small_block
     monkeypatch.setattr("course_lib.neighbors.trial.NUMBERS_IN_A_PART", 1)
     rng = np.random.default_rng(0)
     X = rng.standard_normal((34, 60))
-    trial = Trial(backend.array(np.repeat(X, 2, axis=0)), rng)
+    trial = Trial(
+        backend.array(np.repeat(X, 2, axis=0)), backend.array(np.arange(0, 68, 2), int), rng
+    )
     rows, others = backend.host(trial.rows), backend.host(trial.others)
     assert sorted([*rows, *others]) == list(range(0, 68, 2))
     true = np.linalg.norm(X[rows // 2, None] - X, axis=2).argsort(axis=1)[:, 1:6]
