@@ -34,7 +34,7 @@ class LSHIndex(Searcher):
     n_probes_ : int
         Buckets read in each table. Zero means that hashing does not pay, and the search is exact.
     n_candidates_ : int
-        The most points measured for a query.
+        The most points measured for a query, not counting their twins.
     n_samples_fit_ : int
     """
 

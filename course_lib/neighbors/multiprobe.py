@@ -224,7 +224,7 @@ class MultiProbeIndex:
         if beat_scan:
             overhead = QUERY_COST + BUCKET_COST * len(self._tables.entries)
             best_cost = n * (PAIR_COST + d) * words - overhead
-        if len(self._trial.distinct) <= k:
+        if not self._trial.can_judge(k):
             return best
         Q, true = self.X[self._trial.rows], None
         for n_probes in sorted({round(2 ** (step / 4)) for step in range(4 * self.n_bits + 1)}):

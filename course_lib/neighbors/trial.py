@@ -9,11 +9,13 @@ from course_lib.core.blocks import row_blocks
 from course_lib.neighbors.exact import Neighbors, nearest_neighbors, without_self
 
 TRIAL_QUERIES = 400
+# Fewer queries than this may all succeed by luck, and then show no spread to warn us.
+FEWEST_QUERIES = 50
 # Luck moves the recall of the trial, and that of the queries that come later. We want a batch
 # half the size of the trial to reach the target with this many standard errors to spare.
 SAFETY_MARGIN = 3.0
-# The margin has room for this share of queries that are unlike any in the trial.
-STRANGERS_TOLERATED = 0.02
+# For each rank among the trial's radii, the share of a batch that may reach it by chance.
+SHARES_TOLERATED = {0.95: 0.1, 1.0: 0.02}
 # Exact search may copy the points that it is given, so we give it this many numbers at a time.
 NUMBERS_IN_A_PART = 2**22
 
@@ -32,6 +34,10 @@ class Trial:
         shuffled = distinct[to_backend(rng.permutation(len(distinct)), X)]
         size = min(TRIAL_QUERIES, len(shuffled) // 2)
         self.rows, self.others = shuffled[:size], shuffled[size:]
+
+    def can_judge(self, k: int) -> bool:
+        """Whether there are enough distinct rows to judge a search for k neighbours."""
+        return len(self.rows) >= FEWEST_QUERIES and len(self.distinct) > k
 
     def true_neighbors(self, k: int) -> Neighbors:
         """For each query, the k nearest of the other distinct rows."""
@@ -69,11 +75,13 @@ def unlike_the_trial(radii: Array, trial_radii: Array) -> Array:
 
     A query that resembles the trial's has a rank among them that is uniform on [0, 1], with mean
     1/2 and variance 1/12. A mean that is clearly higher casts doubt on the whole batch. Otherwise
-    only those beyond all of the trial's are in doubt, and only if they are too many to ignore.
+    only the highest ranks are in doubt, and only if too large a share of the batch has them.
     """
     xp, m, n_trials = namespace(radii), len(radii), len(trial_radii)
-    n_nearer = xp.searchsorted(trial_radii.astype(radii.dtype), radii)
+    ranks = xp.searchsorted(trial_radii.astype(radii.dtype), radii) / n_trials
     error = math.sqrt((1 / m + 1 / n_trials) / 12)
-    is_shifted = n_nearer.mean() / n_trials > 0.5 + SAFETY_MARGIN * error
-    is_stranger = n_nearer == n_trials
-    return is_shifted | (is_stranger & (is_stranger.mean() > STRANGERS_TOLERATED))
+    in_doubt = ranks.mean() > 0.5 + SAFETY_MARGIN * error
+    for rank, share in SHARES_TOLERATED.items():
+        is_high = ranks >= rank
+        in_doubt = in_doubt | (is_high & (is_high.mean() > share))
+    return in_doubt

@@ -447,3 +447,11 @@ def test_memory_is_far_below_that_of_all_pairs(kind):
 def test_nothing_is_copied_to_the_host(strict_backend, early_pruning, early_tree):
     nearest_neighbors(strict_backend.array(awkward_points("isotropic", 4, n=100)), 3)
     assert strict_backend.host_copies == []
+
+
+def test_only_the_queries_with_close_calls_are_passed_on(backend, small_blocks, monkeypatch):
+    monkeypatch.setattr("course_lib.neighbors.routes.QUERIES_AT_ONCE", 20)
+    X = np.vstack([np.random.default_rng(0).standard_normal((40, 3)), np.full((40, 3), 50.0)])
+    squared = np.square(X[:, None] - X).sum(axis=2) + np.diag([np.inf] * len(X))
+    found = nearest_neighbors(backend.array(X), 2)
+    assert found.indices.tolist() == squared.argsort(axis=1, kind="stable")[:, :2].tolist()

@@ -132,6 +132,11 @@ def test_queries_like_the_data_are_not_searched_exactly(digits):
     assert_array_equal(index.search(10, digits[1]), index.search(10, digits[1], index.tune(10)))
 
 
+def test_a_few_distinct_rows_are_too_few_to_tune_on():
+    X = np.tile(np.random.default_rng(0).standard_normal((9, 80)), (30, 1))
+    assert MultiProbeIndex(X, random_state=0).tune(4).n_probes == 0
+
+
 def test_constant_data_is_searched_exactly(backend):
     index = MultiProbeIndex(backend.array(np.ones((50, 40))), random_state=0)
     assert index.tune(2) == Effort(0, 50)

@@ -34,6 +34,6 @@ def test_queries_with_distant_neighbors_are_in_doubt(backend):
         return int(unlike_the_trial(backend.array(radii), backend.array(usual)).sum())
 
     # The mean rank has a standard error of sqrt(2 / 300 / 12), which is 7.07 places.
-    assert [count(np.minimum(usual + shift, 299)) for shift in (-50, 0, 20, 25)] == [0, 0, 0, 300]
+    assert [count(np.minimum(usual + shift, 299)) for shift in (0, 10, 20, 25)] == [0, 0, 35, 300]
     assert [count(np.append(usual[:-n], [1e3] * n)) for n in (5, 7)] == [0, 7]
-    assert [count([radius]) for radius in (299, 300)] == [0, 1]
+    assert [count([radius]) for radius in (284, 285)] == [0, 1]
