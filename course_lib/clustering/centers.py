@@ -1,6 +1,7 @@
 """The two halves of Lloyd's step: each point finds its nearest centre, each centre its mean."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,11 +119,11 @@ def _add_up(
         sums = (members @ points).astype(np.float64, copy=False)
         return sums, members.sum(axis=1, dtype=np.float64)
 
-    totals = map_blocks(multiply, row_blocks(m, 2 * (X.shape[1] + k), X), X)
-    sums, sizes = next(totals)
-    for block_sums, block_sizes in totals:
-        sums += block_sums
-        sizes += block_sizes
+    with closing(map_blocks(multiply, row_blocks(m, 2 * (X.shape[1] + k), X), X)) as totals:
+        sums, sizes = next(totals)
+        for block_sums, block_sizes in totals:
+            sums += block_sums
+            sizes += block_sizes
     return sums, sizes
 
 
