@@ -15,9 +15,8 @@ from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import for_each_block, row_blocks
 from course_lib.core.distances import squared_norms
 from course_lib.core.threads import own_threads
-from course_lib.core.validation import FLOATS, SMALLEST_SUM, require_finite
+from course_lib.core.validation import EPSILON, SMALLEST_SUM, require_finite
 
-EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in FLOATS}
 # With more centres than this, the time goes on the scores, and not on reading the points.
 FEW_CENTERS = 40
 # Below this squared length, no score can overflow float32.

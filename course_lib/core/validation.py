@@ -24,6 +24,7 @@ from course_lib.core.blocks import map_blocks
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in FLOATS}
 # A sum of squares under this has lost digits to underflow.
 SMALLEST_SUM = {dtype: float(np.finfo(dtype).tiny / np.finfo(dtype).eps) for dtype in FLOATS}
 ENTRIES_SCANNED_AT_ONCE = 2**21

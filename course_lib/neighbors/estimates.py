@@ -16,10 +16,9 @@ import numpy as np
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import squared_norms
-from course_lib.core.validation import FLOATS, SMALLEST_SUM, require_finite
+from course_lib.core.validation import EPSILON, FLOATS, SMALLEST_SUM, require_finite
 
 FLOAT32, FLOAT64 = FLOATS
-EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in FLOATS}
 TINY = {dtype: float(np.finfo(dtype).tiny) for dtype in FLOATS}
 # A sum rounds in proportion to its length, so longer sums are added up in parts of this length.
 LONGEST_SUM = 1024
