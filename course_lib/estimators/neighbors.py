@@ -7,7 +7,6 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from course_lib.core.backend import Array, namespace, to_backend, to_host
-from course_lib.core.blocks import for_each_block, row_blocks
 from course_lib.core.validation import as_labels, check_choice, check_count
 from course_lib.estimators.base import Estimator, flat_labels
 from course_lib.neighbors import ExactIndex, Neighbors
@@ -25,13 +24,8 @@ class Searcher(Estimator):
     def _keep_points(self, X: Any) -> Array:
         check_count(self.n_neighbors, "n_neighbors")
         # The index scans the points for bad values.
-        points = self._training_points(X, scan=False)
-        self._points, self.n_samples_fit_ = namespace(points).empty_like(points), len(points)
-
-        def copy(rows: slice) -> None:
-            self._points[rows] = points[rows]
-
-        for_each_block(copy, row_blocks(len(points), points.shape[1], points), points)
+        self._points = self._training_points(X, scan=False).copy()
+        self.n_samples_fit_ = len(self._points)
         return self._points
 
     def kneighbors(

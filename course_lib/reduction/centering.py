@@ -1,6 +1,7 @@
 r"""Products with the centred data :math:`A = X - 1\bar x^\top`, in few passes over X."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ class Centered:
         if is_near_the_origin(self.mean @ self.mean, self.total_variance):
             self._rows, self._offset = X, self.mean
         else:
-            self._rows, self._offset = X - self.mean, 0 * self.mean
+            self._rows, self._offset = self._dense, 0 * self.mean
         # Word counts are mostly zeros. On a GPU, a sparse product rounds differently on each run.
         sample = spread_sample(self._rows, SAMPLE_ROWS // 4)
         self.is_sparse = not on_gpu(X) and (sample != 0).mean() < SPARSE_BELOW
@@ -106,8 +107,12 @@ class Centered:
         )
         if d <= n:
             return n * mean_and_covariance(self._X).covariance
-        A = self._X - self.mean
-        return (A @ A.T).astype(np.float64, copy=False)
+        return (self._dense @ self._dense.T).astype(np.float64, copy=False)
+
+    @cached_property
+    def _dense(self) -> Array:
+        """A itself, which is as large as X, and so is made once at most."""
+        return self._X - self.mean
 
 
 def _mean_and_total_variance(X: Array) -> tuple[Array, float]:
