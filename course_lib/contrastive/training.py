@@ -12,9 +12,9 @@ import numpy as np
 from course_lib.contrastive.layers import Dense, batch_norm
 from course_lib.contrastive.losses import nt_xent_by_row, other_views
 from course_lib.contrastive.networks import Network
+from course_lib.core.adam import Adam
 from course_lib.core.backend import Array, namespace, to_backend, to_host
 from course_lib.core.blocks import map_blocks, row_blocks
-from course_lib.core.optimizers import Adam
 from course_lib.core.progress import progress
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import (

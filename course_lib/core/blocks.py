@@ -34,16 +34,34 @@ def row_blocks(n_rows: int, width: int, like: object, min_rows: int = 1) -> list
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def even_blocks(n_rows: int, width: int, like: object, min_rows: int = 1) -> list[slice]:
-    """`row_blocks`, cut again into an even number of equal blocks.
+def even_blocks(
+    n_rows: int, width: int, like: object, min_rows: int = 1, multiple: int = 2
+) -> list[slice]:
+    """`row_blocks`, cut again into equal blocks whose number is a `multiple` of something.
 
     This is for work that has only a few blocks, where an odd or a short one would idle a core.
     """
     blocks = row_blocks(n_rows, width, like, min_rows)
     if on_gpu(like) or n_rows * width < FEWEST_ENTRIES_TO_SHARE:
         return blocks
-    count = min(len(blocks) + len(blocks) % 2, n_rows)
+    count = min(multiple * math.ceil(len(blocks) / multiple), n_rows)
     return [slice(*ends) for ends in pairwise(n_rows * b // count for b in range(count + 1))]
+
+
+def thread_shares(
+    n_rows: int, width: int, like: object, min_rows: int = 1, merge: int = 1
+) -> list[slice]:
+    """`even_blocks`, the same number for each thread. Work that fits one block stays whole.
+
+    The cuts depend on the number of threads, so use this only where they cannot change a result.
+    A thread may wait for Python's lock between any two calls, so it can pay to `merge` a few
+    blocks into one.
+    """
+    if on_gpu(like) or n_rows * width <= CPU_BLOCK_ENTRIES:
+        return row_blocks(n_rows, width, like, min_rows)
+    with own_threads() as n_threads:
+        min_rows = merge * max(min_rows, CPU_BLOCK_ENTRIES // width)
+        return even_blocks(n_rows, width, like, min_rows, n_threads)
 
 
 def spread_sample(X: Array, size: int) -> Array:

@@ -1,11 +1,11 @@
-"""Optimisers with their state on the device: L-BFGS for exact gradients, Adam for noisy ones."""
+"""L-BFGS, the optimiser for exact gradients."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from course_lib.core.backend import Array, namespace
+from course_lib.core.backend import Array
 from course_lib.core.progress import progress
 
 LossAndGradient = Callable[[Array], tuple[float, Array]]
@@ -118,39 +118,3 @@ def _line_search(
             too_long = length
         length = 2 * length if too_long == math.inf else (too_short + too_long) / 2
     return best
-
-
-class Adam:
-    """Adam: each entry moves by its mean gradient over its root-mean-square gradient.
-
-    Parameters
-    ----------
-    parameters : list of arrays
-        `step` changes them in place.
-    decays : (float, float)
-        How slowly the mean and the mean square forget.
-    eps : float
-        Keeps the division finite.
-    """
-
-    def __init__(
-        self, parameters: list[Array], decays: tuple[float, float] = (0.9, 0.999), eps: float = 1e-8
-    ) -> None:
-        self.parameters, self.decays, self.eps = parameters, decays, eps
-        self.means = [namespace(p).zeros_like(p) for p in parameters]
-        self.squares = [namespace(p).zeros_like(p) for p in parameters]
-        self.n_steps = 0
-
-    def step(self, gradients: list[Array], learning_rate: float) -> None:
-        """Move every parameter against its gradient."""
-        self.n_steps += 1
-        mean_decay, square_decay = self.decays
-        # Both averages start at zero, and these factors undo that bias.
-        mean_bias = 1 - mean_decay**self.n_steps
-        root_bias = math.sqrt(1 - square_decay**self.n_steps)
-        state = zip(self.parameters, gradients, self.means, self.squares, strict=True)
-        for parameter, gradient, mean, square in state:
-            mean += (1 - mean_decay) * (gradient - mean)
-            square += (1 - square_decay) * (gradient * gradient - square)
-            spread = namespace(square).sqrt(square) + self.eps * root_bias
-            parameter -= (learning_rate * root_bias / mean_bias) * mean / spread

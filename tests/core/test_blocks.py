@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
-from course_lib.core.blocks import even_blocks, row_blocks
+from course_lib.core.blocks import even_blocks, row_blocks, thread_shares
 
 ON_CPU = np.empty(0)
 
@@ -20,3 +22,13 @@ def test_only_enough_work_on_a_cpu_is_cut_in_two(strict_backend):
     assert even_blocks(512, 512, ON_CPU) == [slice(0, 256), slice(256, 512)]
     assert even_blocks(16, 16, ON_CPU) == [slice(0, 16)]
     assert even_blocks(512, 512, strict_backend.array(ON_CPU)) == [slice(0, 512)]
+
+
+@pytest.mark.parametrize(("n_threads", "merge", "count"), [(1, 1, 5), (2, 1, 6), (2, 4, 2)])
+def test_every_thread_gets_the_same_number_of_rows(n_threads, merge, count):
+    with threadpool_limits(n_threads):
+        shares = thread_shares(2400, 1024, ON_CPU, merge=merge)
+        assert thread_shares(512, 1024, ON_CPU, merge=merge) == [slice(0, 512)]
+    assert shares == [
+        slice(start, start + 2400 // count) for start in range(0, 2400, 2400 // count)
+    ]

@@ -3,7 +3,7 @@ import pytest
 import scipy.optimize
 from numpy.testing import assert_allclose
 
-from course_lib.core import Adam, lbfgs
+from course_lib.core import lbfgs
 
 
 def test_lbfgs_finds_the_bottom_of_rosenbrocks_valley():
@@ -31,13 +31,3 @@ def test_lbfgs_solves_least_squares_in_any_units(backend, unit):
 
 def test_lbfgs_stays_where_the_gradient_is_zero():
     assert lbfgs(lambda x: (3.0, 0 * x), np.ones(2)).losses == [3.0]
-
-
-def test_adam_takes_the_hand_worked_steps(backend):
-    x = backend.array([0.0, 0.0])
-    adam = Adam([x])
-    adam.step([backend.array([4.0, -0.5])], learning_rate=0.1)
-    assert_allclose(backend.host(x), [-0.1, 0.1], rtol=1e-6)
-    adam.step([backend.array([0.0, -0.5])], learning_rate=0.1)
-    second = 0.1 * (0.36 / 0.19) / np.sqrt(0.015984 / 0.001999)
-    assert_allclose(backend.host(x), [-0.1 - second, 0.2], rtol=1e-6)
