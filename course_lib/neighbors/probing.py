@@ -71,7 +71,8 @@ class BalancedTables:
         tables, levels = xp.arange(self.n_tables)[:, None, None], []
         for normals in self._normals:
             heights = _heights(points, normals)[tables, members % n]
-            order, half = xp.argsort(heights, axis=2), members.shape[2] // 2
+            # Those points tie with themselves, and only a stable sort is the same on every machine.
+            order, half = xp.argsort(heights, axis=2, kind="stable"), members.shape[2] // 2
             middle = xp.take_along_axis(heights, order[:, :, half - 1 : half + 1], axis=2)
             levels.append(middle.mean(axis=2))
             members = xp.take_along_axis(members, order, axis=2)

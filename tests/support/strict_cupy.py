@@ -84,6 +84,8 @@ def _on_device(function, name, real=None):
             raise TypeError("ufunc.at takes only 32- and 64-bit integers and floats")
         if name == "at" and function.__self__ is not np.add and args[0].dtype == np.float64:
             raise TypeError("CuPy's maximum.at and minimum.at round float64 to float32")
+        if name == "argsort":
+            kwargs["kind"] = "stable"  # As CuPy's always is, so it orders ties unlike NumPy's.
         allow_host = name in TAKE_HOST_DATA
         kwargs = {key: unwrap(value, allow_host) for key, value in kwargs.items()}
         args = unwrap(args, allow_host)
