@@ -31,11 +31,14 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "backend: runs once on each backend")
+    config.addinivalue_line("markers", "device_only: NumPy is not among its backends")
 
 
 def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames:
         names = metafunc.config.getoption("--backend") or ["numpy", "strict"]
+        if metafunc.definition.get_closest_marker("device_only"):
+            names = [name for name in names if name != "numpy"]
         cases = [pytest.param(name, marks=pytest.mark.backend) for name in names]
         metafunc.parametrize("backend", cases, indirect=True)
 

@@ -17,6 +17,8 @@ from itertools import product
 
 from course_lib.contrastive.layers import Dense, Pass
 from course_lib.core.backend import Array, namespace, on_gpu
+from course_lib.core.distances import row_dots
+from course_lib.core.replay import matmul
 
 # With fewer input channels, the product of one tap is too thin to run at speed.
 CHANNELS_FOR_TAPS = 8
@@ -40,9 +42,8 @@ class Convolution(Dense):
         y += self.bias[:, None]
 
         def to_parameters(d_y: Array) -> list[Array]:
-            n = d_y.shape[3]
-            over_images = d_y.reshape(-1, n) @ namespace(d_y).ones(n, dtype=d_y.dtype)
-            return [*to_weights(d_y), over_images.reshape(-1, len(self.bias)).sum(axis=0)]
+            over_images = row_dots(d_y, namespace(d_y).ones(d_y.shape[3], dtype=d_y.dtype))
+            return [*to_weights(d_y), over_images.sum(axis=(0, 1))]
 
         return Pass(y, to_input, to_parameters)
 
@@ -86,21 +87,27 @@ class Convolution(Dense):
         return Pass(y, to_input, to_weights)
 
 
-def times_each(A: Array, stack: Array) -> Array:
-    """``A @ stack``, for `A` of shape (m, k) and `stack` of shape (..., k, n).
+def times_each(A: Array, images: Array) -> Array:
+    """``A @ images``: each pixel's matrix is multiplied by `A`.
 
-    NumPy multiplies each matrix where it lies. CuPy would first make several calls to list their
-    addresses, so there we lay the matrices side by side and make one wide product.
+    NumPy is fastest with each matrix where it lies, and a GPU with one wide product.
     """
-    if not on_gpu(stack):
-        return A @ stack
-    xp = namespace(stack)
-    return xp.moveaxis(xp.tensordot(A, stack, (1, stack.ndim - 2)), 0, -2)
+    if not on_gpu(images):
+        return A @ images
+    height, width, _, n = images.shape
+    return matmul(A, _side_by_side(images)).reshape(-1, height, width, n).transpose(1, 2, 0, 3)
 
 
 def _weight_gradient(x: Array, d_y_transposed: Array) -> Array:
     """Every pixel used the same weights, so their gradient is the sum of the pixels' gradients."""
+    if on_gpu(x):
+        return matmul(_side_by_side(x), _side_by_side(d_y_transposed.swapaxes(2, 3)).T)
     return (x @ d_y_transposed).sum(axis=(0, 1))
+
+
+def _side_by_side(images: Array) -> Array:
+    """The matrices of all the pixels as one, with a row for each channel."""
+    return images.transpose(2, 0, 1, 3).reshape(images.shape[2], -1)
 
 
 def _overlaps(length: int, size: int, stride: int) -> list[tuple[slice, slice]]:
@@ -136,7 +143,9 @@ def cut_patches(x: Array, size: int, stride: int) -> Pass:
             square += d_y[:, :, i : i + stride, j : j + stride]
         return d_padded[inside]
 
-    return Pass(windows.reshape(*shape[:2], -1, n), to_input)
+    # With the new channels first in memory, `_side_by_side` need not copy them again.
+    patches = windows.transpose(2, 3, 4, 0, 1, 5).reshape(-1, *shape[:2], n)
+    return Pass(patches.transpose(1, 2, 0, 3), to_input)
 
 
 def _windows(images: Array, size: int, stride: int) -> Array:

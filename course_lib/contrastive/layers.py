@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from course_lib.core.backend import Array
+from course_lib.core.replay import matmul
 
 # Keeps a constant feature from being divided by zero.
 VARIANCE_FLOOR = 1e-5
@@ -33,16 +34,18 @@ class Dense:
     bias: Array
 
     def __call__(self, x: Array) -> Pass:
-        y = x @ self.weights
+        y = matmul(x, self.weights)
         y += self.bias
 
         def to_input(d_y: Array) -> Array:
             # Both are the same product. Each is laid out in memory as x is, which saves a copy.
-            return (self.weights @ d_y.T).T if x.flags.f_contiguous else d_y @ self.weights.T
+            if x.flags.f_contiguous:
+                return matmul(self.weights, d_y.T).T
+            return matmul(d_y, self.weights.T)
 
         def to_parameters(d_y: Array) -> list[Array]:
             # The bias is the weight of an input that is always 1, so its gradient is a plain sum.
-            return [x.T @ d_y, d_y.sum(axis=0)]
+            return [matmul(x.T, d_y), d_y.sum(axis=0)]
 
         return Pass(y, to_input, to_parameters)
 

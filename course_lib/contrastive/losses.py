@@ -14,6 +14,7 @@ import numpy as np
 from course_lib.core.backend import Array, namespace, to_backend, to_host
 from course_lib.core.blocks import even_blocks, map_blocks, row_blocks
 from course_lib.core.distances import column_means, row_dots, squared_norms
+from course_lib.core.replay import matmul
 from course_lib.core.softmax import neighbor_softmax, row_softmax, spring_gradient
 from course_lib.core.validation import as_floats, as_points, check_number, require_same_device
 
@@ -121,14 +122,14 @@ def nt_xent_by_row(Z: Array, positives: Array, tau: float) -> tuple[Array, Array
     losses = -row_dots(scaled, U[positives])
 
     def gradient_from(rows: slice) -> Array:
-        logits = scaled[rows] @ U.T
-        xp.fill_diagonal(logits[:, rows], -np.inf)
+        logits = matmul(scaled[rows], U.T)
+        logits.ravel()[rows.start :: n + 1] = -np.inf  # No row picks itself.
         surplus, log_normalizers = row_softmax(logits)
         # A mask, because indexing by pairs takes a GPU several calls.
         surplus -= positives[rows, None] == xp.arange(n)
         losses[rows] += log_normalizers
-        d_U = surplus.T @ scaled[rows]
-        d_U[rows] += surplus @ scaled
+        d_U = matmul(surplus.T, scaled[rows])
+        d_U[rows] += matmul(surplus, scaled)
         return d_U
 
     d_U = reduce(add, map_blocks(gradient_from, even_blocks(n, n, Z, min_rows=128), Z))

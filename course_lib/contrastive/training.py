@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import islice
+from itertools import accumulate, islice
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from course_lib.contrastive.layers import Dense, batch_norm
+from course_lib.contrastive.layers import batch_norm
 from course_lib.contrastive.losses import nt_xent_by_row, other_views
 from course_lib.contrastive.networks import Network
 from course_lib.core.adam import Adam
-from course_lib.core.backend import Array, namespace, to_backend, to_host
+from course_lib.core.backend import Array, namespace, on_gpu, to_backend, to_host
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.progress import progress
+from course_lib.core.replay import Recording
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import (
     Seed,
@@ -30,6 +31,8 @@ from course_lib.core.validation import (
 MakeViews = Callable[[Array, np.random.Generator], Array]
 
 WARM_UP_SHARE = 0.05
+# A GPU waits for Python only while a step's largest array has fewer entries than this.
+REPLAY_BELOW = 2**25
 
 
 @own_threads()
@@ -77,17 +80,46 @@ def train_simclr(
     require_memory(recorded, encoder.parameters[0], "A batch", "Lower batch_size.")
 
     xp = namespace(X)
-    adam = Adam([_pool_parameters(encoder.weighted_layers + head.weighted_layers)])
-    positives = to_backend(other_views(2 * batch_size), X)
+    learn = _training_step(encoder, head, to_backend(other_views(2 * batch_size), X), tau)
     batches = _batches_of_views(X, make_views, n_steps, batch_size, as_generator(random_state))
-    losses = xp.empty(n_steps)
-    for step in progress(range(n_steps), "Training SimCLR"):
-        losses[step], gradients = simclr_gradients(encoder, head, next(batches), positives, tau)
-        share = min((step + 1) / (WARM_UP_SHARE * n_steps), 1 - step / n_steps)
-        adam.step([xp.concatenate([g.ravel() for g in gradients])], share * learning_rate)
-    if not bool(xp.isfinite(adam.parameters[0]).all()):
+    shares = [min((s + 1) / (WARM_UP_SHARE * n_steps), 1 - s / n_steps) for s in range(n_steps)]
+    rates, losses = learning_rate * to_backend(shares, X, np.float32), xp.empty(n_steps)
+    for step, views in enumerate(progress(batches, "Training SimCLR", total=n_steps)):
+        if step == 1 and _is_worth_recording(encoder, head, views):
+            learn = Recording(learn, views, rates[step])
+        losses[step] = learn(views, rates[step])
+    if not all(bool(xp.isfinite(p).all()) for p in encoder.parameters + head.parameters):
         raise FloatingPointError("Training diverged. Raise tau, or lower learning_rate.")
     return to_host(losses)
+
+
+def _training_step(
+    encoder: Network, head: Network, positives: Array, tau: float
+) -> Callable[..., Array]:
+    """The function that takes a step of Adam on some views, and returns their loss before it.
+
+    The parameters move into one vector, so Adam makes a dozen calls, not a dozen for each array.
+    """
+    layers = encoder.weighted_layers + head.weighted_layers
+    pool, parts = _pooled(encoder.parameters + head.parameters)
+    for layer, weights, bias in zip(layers, parts[::2], parts[1::2], strict=True):
+        layer.weights, layer.bias = weights, bias
+    adam = Adam([pool])
+
+    def learn(views: Array, rate: Array) -> Array:
+        loss, gradients = simclr_gradients(encoder, head, views, positives, tau)
+        adam.step([_pooled(gradients)[0]], rate)
+        return loss
+
+    return learn
+
+
+def _is_worth_recording(encoder: Network, head: Network, views: Array) -> bool:
+    """A layer of the caller's own might do something that a recording would miss."""
+    homes = (getattr(layer, "__module__", "") for layer in encoder.layers + head.layers)
+    is_ours = all(home.startswith("course_lib.") for home in homes)
+    largest = len(views) * max(len(views), encoder.numbers_per_row)
+    return on_gpu(views) and is_ours and largest < REPLAY_BELOW
 
 
 def simclr_gradients(
@@ -134,15 +166,11 @@ def _shuffled_batches(n: int, batch_size: int, rng: np.random.Generator) -> Iter
         yield from rng.permutation(n)[: n - n % batch_size].reshape(-1, batch_size)
 
 
-def _pool_parameters(layers: list[Dense]) -> Array:
-    """Move all parameters into one vector, and leave each layer views of its part.
-
-    Adam then makes a dozen calls a step, and not a dozen for each array.
-    """
-    parameters = [p.ravel() for layer in layers for p in (layer.weights, layer.bias)]
-    rest = pool = namespace(parameters[0]).concatenate(parameters)
-    for layer in layers:
-        middle, end = layer.weights.size, layer.weights.size + layer.bias.size
-        layer.weights, layer.bias = rest[:middle].reshape(layer.weights.shape), rest[middle:end]
-        rest = rest[end:]
-    return pool
+def _pooled(arrays: list[Array]) -> tuple[Array, list[Array]]:
+    """One vector with the entries of all `arrays`, and for each a view of its part."""
+    xp, ends = namespace(arrays[0]), list(accumulate(array.size for array in arrays))
+    pool = xp.empty(ends[-1], dtype=np.result_type(*(array.dtype for array in arrays)))
+    parts = [pool[end - a.size : end].reshape(a.shape) for a, end in zip(arrays, ends, strict=True)]
+    for part, array in zip(parts, arrays, strict=True):
+        part[...] = array
+    return pool, parts

@@ -1,4 +1,4 @@
-"""The only module that knows that CuPy exists.
+"""The only module that imports CuPy.
 
 An algorithm asks ``xp = namespace(X)`` and then calls ``xp.exp``, ``xp.linalg.eigh`` and so on.
 The type of the input picks the backend, and the result stays on that device. Random numbers are

@@ -54,7 +54,7 @@ def test_rows_list_an_image_pixel_by_pixel_with_its_channels_together(backend):
     assert (backend.host(flatten(images).output) == rows).all()
 
 
-@pytest.mark.parametrize("stack_shape", [(), (5,), (2, 3)])
+@pytest.mark.parametrize("stack_shape", [(1, 1), (5, 1), (2, 3)])
 def test_each_matrix_is_multiplied(backend, stack_shape):
     rng = np.random.default_rng(0)
     A, stack = rng.normal(size=(2, 3)), rng.normal(size=(*stack_shape, 3, 4))

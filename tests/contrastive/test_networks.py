@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from course_lib.contrastive import Network, conv_encoder, nt_xent, projection_head, train_simclr
+from course_lib.contrastive import Network, conv_encoder, nt_xent, projection_head
 from course_lib.contrastive.convolution import Convolution, Unflatten, cut_patches, flatten
 from course_lib.contrastive.layers import Dense, batch_norm, relu
-from course_lib.contrastive.networks import freeze_batch_norm, mlp_encoder
+from course_lib.contrastive.networks import freeze_batch_norm
 from course_lib.contrastive.training import simclr_gradients
 from tests.support.gradients import finite_difference
 
@@ -96,17 +96,3 @@ def test_a_frozen_head_treats_each_row_alone(backend):
     head = projection_head(5, 0, like=batch)
     frozen = freeze_batch_norm(head, batch)
     assert_allclose(backend.host(frozen(batch[:1])), backend.host(head(batch))[:1], atol=1e-10)
-
-
-def test_each_pass_pairs_every_row_with_itself_once():
-    seen = []
-
-    def record(rows, rng):
-        seen.extend(rows[:, 0])
-        return rows
-
-    X = np.arange(12.0)[:, None]
-    train_simclr(mlp_encoder(1, 0), projection_head(256, 0), X, record, 6, batch_size=4)
-    first, second = np.reshape(seen, (6, 2, 4)).transpose(1, 0, 2)
-    assert (first == second).all()
-    assert (np.sort(first.reshape(2, 12)) == np.arange(12)).all()

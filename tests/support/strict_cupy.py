@@ -8,12 +8,15 @@ also looked up there as it is used.
 
 import inspect
 import operator
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import scipy.sparse
+
+from tests.support.strict_graphs import Stream, launch, refuse_in_capture
 
 SCIPY_MODULES = ["fft", "linalg", "ndimage", "special", "sparse", "sparse.linalg", "sparse.csgraph"]
 MISSING = {"errstate", "vecdot", "geomspace", "block", "insert", "svdvals", "random"}
@@ -88,9 +91,7 @@ def _on_device(function, name, real=None):
             kwargs["kind"] = "stable"  # As CuPy's always is, so it orders ties unlike NumPy's.
         allow_host = name in TAKE_HOST_DATA
         kwargs = {key: unwrap(value, allow_host) for key, value in kwargs.items()}
-        args = unwrap(args, allow_host)
-        result = function(*args, **kwargs)
-        return wrap(result)
+        return wrap(launch(name, function, unwrap(args, allow_host), kwargs))
 
     if isinstance(function, np.ufunc):
         call.at = _on_device(function.at, "at")
@@ -125,16 +126,22 @@ class OnDevice:
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use `.get()`.")
 
     def __getitem__(self, key):
-        return wrap(self._value[unwrap(key, allow_host=True)])
+        operands = self._value, unwrap(key, allow_host=True)
+        return wrap(launch("getitem", operator.getitem, operands, {}))
 
     def __setitem__(self, key, value):
         if isinstance(value, list | tuple):
             raise TypeError("A device array cannot be filled from a sequence")
-        self._value[unwrap(key, allow_host=True)] = unwrap(value)
+        operands = self._value, unwrap(key, allow_host=True), unwrap(value)
+        launch("setitem", operator.setitem, operands, {})
+
+    def _on_host(self):
+        refuse_in_capture("host copy")
+        return self._value
 
     def get(self):
         host_copies.append(self._value.size)
-        return self._value.copy()
+        return self._on_host().copy()
 
     def __repr__(self):
         return f"device({self._value!r})"
@@ -152,13 +159,13 @@ class ndarray(OnDevice):
         return map(wrap, self._value)
 
     def __bool__(self):
-        return bool(self._value)
+        return bool(self._on_host())
 
     def __int__(self):
-        return int(self._value)
+        return int(self._on_host())
 
     def __float__(self):
-        return float(self._value)
+        return float(self._on_host())
 
     def __format__(self, spec):
         return format(self._value, spec)
@@ -189,7 +196,8 @@ def _operator(function, reflected=False):
         if any(isinstance(other, list | tuple) for other in others):
             raise TypeError("Unsupported type: a sequence met a device array")
         operands = unwrap((self, *others))
-        return wrap(function(*(operands[::-1] if reflected else operands)))
+        operands = operands[::-1] if reflected else operands
+        return wrap(launch(function.__name__, function, operands, {}))
 
     return method
 
@@ -229,19 +237,28 @@ def _is_plain_type(value):
     return isinstance(value, type) and issubclass(value, plain)
 
 
+def _asarray(a, dtype=None, order=None):
+    if isinstance(a, ndarray):
+        return wrap(launch("asarray", np.asarray, (a._value, dtype, order), {}))
+    return wrap(
+        launch("host copy", np.array, (unwrap(a, allow_host=True), dtype), {"order": order})
+    )
+
+
 def modules():
     """The entries of ``sys.modules`` that put the stand-in in CuPy's place."""
     cupy = StrictModule("cupy", np, REAL["cupy"])
     cupy.ndarray = ndarray
-    cupy.asarray = lambda a, dtype=None, order=None: (
-        wrap(np.asarray(a._value, dtype, order))
-        if isinstance(a, ndarray)
-        else wrap(np.array(unwrap(a, allow_host=True), dtype, order=order))
-    )
+    cupy.asarray = _asarray
     runtime = SimpleNamespace(
         getDeviceCount=lambda: 1, deviceSynchronize=lambda: None, memGetInfo=lambda: (2**34, 2**34)
     )
-    cupy.cuda = SimpleNamespace(runtime=runtime)
+    cupy.cuda = SimpleNamespace(
+        runtime=runtime,
+        Stream=Stream,
+        MemoryPool=lambda: SimpleNamespace(malloc=None),
+        using_allocator=nullcontext,
+    )
     fakes = {"cupy": cupy}
     for name in SCIPY_MODULES:
         twin = f"cupyx.scipy.{name}"
