@@ -105,7 +105,8 @@ def image_views(images: Array, names: Sequence[str], rng: np.random.Generator) -
         if "crop" in names or "flip" in names:
             planes = _crop_and_flip(planes, names, *u[:, :5].T)
         if "jitter" in names:
-            planes = _jitter(planes, u[:, 5 : 5 + channels], u[:, 5 + channels :])
+            gamma, gain = u[:, 5 : 5 + channels, None, None], u[:, 5 + channels :, None, None]
+            planes = planes ** (LARGEST_GAMMA**gamma) * (1 + MOST_GAIN * gain)
         # Rounding in the crop can pass 1 too.
         planes.clip(0, 1, out=views[rows].transpose(0, 3, 1, 2))
 
@@ -162,14 +163,3 @@ def _resampler(length: int, share: Array, place: Array) -> Array:
     weights = sources - pixels[:, None, None]
     xp.subtract(1, xp.abs(weights, out=weights), out=weights)
     return weights.clip(0, 1, out=weights).swapaxes(0, 1)[:, None]
-
-
-def _jitter(planes: Array, gamma: Array, gain: Array) -> Array:
-    """A gain times a power, taken as ``exp(power * log(x))``: ``x ** power`` is slow at zero."""
-    xp = namespace(planes)
-    with np.errstate(divide="ignore"):
-        result = xp.log(planes)
-    result *= xp.exp(math.log(LARGEST_GAMMA) * gamma)[:, :, None, None]
-    xp.exp(result, out=result)
-    result *= (1 + MOST_GAIN * gain)[:, :, None, None]
-    return result

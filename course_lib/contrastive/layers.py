@@ -37,17 +37,11 @@ class Dense:
         y = matmul(x, self.weights)
         y += self.bias
 
-        def to_input(d_y: Array) -> Array:
-            # Both are the same product. Each is laid out in memory as x is, which saves a copy.
-            if x.flags.f_contiguous:
-                return matmul(self.weights, d_y.T).T
-            return matmul(d_y, self.weights.T)
-
         def to_parameters(d_y: Array) -> list[Array]:
             # The bias is the weight of an input that is always 1, so its gradient is a plain sum.
             return [matmul(x.T, d_y), d_y.sum(axis=0)]
 
-        return Pass(y, to_input, to_parameters)
+        return Pass(y, lambda d_y: matmul(d_y, self.weights.T), to_parameters)
 
 
 def relu(x: Array) -> Pass:

@@ -21,29 +21,15 @@ class Edges(NamedTuple):
     weights: Array
 
 
-def strong_and_weak_edges(P: Array, weak_below: float) -> tuple[list[Edges], list[Edges]]:
-    """The edges i < j of the symmetric CSR matrix `P`, as two lists of blocks.
+def bundled_edges(P: Array) -> list[Edges]:
+    """The edges i < j of the symmetric CSR matrix `P`, as blocks of float32 bundles.
 
-    An edge pulls its two ends equally, so we keep it once. It is weak if it weighs less than
-    `weak_below` times the average edge, at both its ends.
+    An edge pulls its two ends equally, so we keep it once. Edges that share a head are bundled, so
+    that the head is looked up once and pulled once. Edges of weight zero fill up the bundles.
     """
-    xp, entries = namespace(P.data), P.tocoo()
+    entries = P.tocoo()
     keep = (entries.row < entries.col) & (entries.data > NEGLIGIBLE_AFFINITY)
     rows, columns, weights = entries.row[keep], entries.col[keep], entries.data[keep]
-    averages = (P @ xp.ones(P.shape[0], dtype=P.dtype)) / xp.maximum(xp.diff(P.indptr), 1)
-    is_weak = weights < weak_below * xp.minimum(averages[rows], averages[columns])
-    strong, weak = (_bundle(rows[k], columns[k], weights[k]) for k in (~is_weak, is_weak))
-    return strong, weak
-
-
-def _bundle(rows: Array, columns: Array, weights: Array) -> list[Edges]:
-    """Edges sorted by row, as blocks of float32 bundles.
-
-    Edges that share a head are bundled, so that the head is looked up once and pulled once. Edges
-    of weight zero fill up the bundles.
-    """
-    if len(rows) == 0:
-        return []
     xp = namespace(weights)
     padding = -xp.bincount(rows) % EDGES_PER_BUNDLE
     slots = xp.arange(len(rows)) + (xp.cumsum(padding) - padding)[rows]

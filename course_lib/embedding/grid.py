@@ -99,24 +99,17 @@ class Grid:
         # An unpickled array's dtype would send NumPy's add.at down its slow path, so not Z's.
         density = xp.zeros(nodes * nodes, dtype=weights.dtype)
         add_at(density, index.ravel(), weights.ravel())
-        spectrum = self._transform(density.reshape(nodes, nodes))
+        spectrum = self.fft.rfft2(density.reshape(nodes, nodes), (self.period, self.period))
         field = xp.empty((nodes, nodes), dtype=z.dtype)
-        field.real, field.imag = (self._invert(spectrum * push) for push in self.pushes)
+        field.real, field.imag = (
+            self.fft.irfft2(spectrum * push)[:nodes, :nodes] for push in self.pushes
+        )
         forces = (field.ravel().take(index) * weights).sum(axis=0) / tilt
 
         # By Parseval's identity, density . (kernel * density) needs no transform back.
         power = xp.square(spectrum.real) + xp.square(spectrum.imag)
         all_pairs = (power * self.kernel).sum().astype(np.float64) / self.period**2
         return from_planes(forces[None], Z.shape[1]), all_pairs - self._self_pairs(splines)
-
-    # One axis at a time, the transforms can skip the rows that are only padding.
-    def _transform(self, density: Array) -> Array:
-        return self.fft.fft(self.fft.rfft(density, self.period), self.period, axis=0)
-
-    def _invert(self, spectrum: Array) -> Array:
-        nodes = self.layout.nodes
-        rows = self.fft.ifft(spectrum, axis=0, overwrite_x=True)[:nodes]
-        return self.fft.irfft(rows, self.period)[:, :nodes]
 
     def _self_pairs(self, splines: Array) -> Array:
         """What the grid counts for each point with itself. (Its push on itself cancels.)"""

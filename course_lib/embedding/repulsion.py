@@ -22,7 +22,7 @@ PAIRS_PER_NODE = 16
 PAIRS_PER_POINT = 400
 # A GPU sums this many pairs in less time than it takes to launch the grid's steps.
 FREE_PAIRS_ON_GPU = 2500**2
-# A force that changes slowly is summed once in this many steps.
+# The push from far away is summed once in this many steps.
 STEPS_PER_SLOW_SUM = 8
 
 

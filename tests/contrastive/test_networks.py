@@ -49,14 +49,6 @@ def test_each_derivative_matches_finite_differences(backend, make, shapes):
         assert_allclose(backend.host(gradient), finite_difference(loss, arrays[i]), atol=1e-7)
 
 
-@pytest.mark.parametrize("order", ["C", "F"])
-def test_a_dense_layer_returns_its_gradient_in_the_layout_of_its_input(order):
-    x, weights, bias, d_y = normal((4, 3), (3, 2), 2, (4, 2))
-    d_x = Dense(weights, bias)(np.asarray(x, order=order)).to_input(d_y)
-    assert_allclose(d_x, np.einsum("no,io->ni", d_y, weights))
-    assert d_x.flags[order]
-
-
 def test_the_whole_gradient_in_several_blocks(backend, small_blocks):
     views, *parameters = normal((8, 12), (9, 2), 2, (18, 2), 2, (8, 3), 3, (3, 2), 2)
 

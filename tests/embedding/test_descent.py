@@ -125,12 +125,10 @@ def test_a_start_that_is_far_too_wide_shrinks_to_a_good_map():
 
 
 @pytest.mark.slow
-def test_groups_of_twins_come_to_rest_although_their_weak_edges_pull_late(monkeypatch):
-    X = np.tile(np.random.default_rng(0).normal(size=(60, 10)), (20, 1))
+def test_groups_of_twins_settle_as_well_as_under_exact_forces():
+    X = np.tile(np.random.default_rng(0).normal(size=(60, 10)), (20, 1)).astype(np.float32)
     P, start = joint_affinities(X, sparse=True), initial_map(X, random_state=0)
-    late = embed(P, start).kl
-    monkeypatch.setattr(forces, "WEAK_BELOW", 0)
-    assert late < 1.03 * embed(P, start).kl
+    assert embed(P, start).kl < 1.03 * embed(P.toarray(), start).kl
 
 
 @pytest.mark.slow

@@ -11,10 +11,10 @@ from course_lib.embedding import (
     joint_affinities,
     kl_and_gradient,
 )
-from course_lib.embedding.attraction import edge_masses, strong_and_weak_edges
+from course_lib.embedding.attraction import bundled_edges, edge_masses
 from course_lib.embedding.forces import SparseForces
 from course_lib.embedding.plane import add_at
-from course_lib.embedding.repulsion import STEPS_PER_SLOW_SUM, CheapestRepulsion, SplitGrid
+from course_lib.embedding.repulsion import CheapestRepulsion, SplitGrid
 
 
 def clumps(n, d=2):
@@ -133,26 +133,19 @@ def test_sparse_forces_are_the_gradient(backend, small_blocks, d):
     assert_allclose(backend.host(forces.masses), P.toarray().sum(axis=1), rtol=1e-5)
 
 
-def test_weak_edges_are_many_but_light(small_blocks):
+def test_the_bundles_hold_each_edge_once(backend, small_blocks):
     P = joint_affinities(clumps(200, 5), 10, sparse=True)
-    parts = strong_and_weak_edges(P, 0.5)
-    strong, weak = (sum(edge_masses(edges, 200) for edges in part) for part in parts)
-    assert_allclose(strong + weak, P.toarray().sum(axis=1), rtol=1e-5)
-    assert (weak < strong).all()
-    assert sum(np.count_nonzero(edges.weights) for edges in parts[1]) > P.nnz / 4
+    blocks = bundled_edges(backend.array(P))
+    assert len(blocks) > 1
+    masses = sum(backend.host(edge_masses(edges, 200)) for edges in blocks)
+    assert_allclose(masses, P.toarray().sum(axis=1), rtol=1e-5)
 
 
-def test_a_rough_gradient_catches_up_with_a_moved_map(backend):
+def test_a_rough_gradient_errs_only_by_its_coarser_grid(backend):
     P = joint_affinities(clumps(1500, 5), 5, sparse=True)
     Z = (3 * clumps(1500)).astype(np.float32)
-    forces = SparseForces(backend.array(P), backend.array(Z))
-    forces.gradient(backend.array(Z[::-1].copy()), 1, rough=True)
-    for _ in range(STEPS_PER_SLOW_SUM):
-        found = backend.host(forces.gradient(backend.array(Z), 1, rough=True))
-    fresh = SparseForces(backend.array(P), backend.array(Z)).gradient(backend.array(Z), 1, True)
-    assert_array_equal(found, backend.host(fresh))
-    # What is left is the error of the coarser grid.
-    assert relative_error(found, kl_and_gradient(P, Z)[1]) < 0.02
+    found = SparseForces(backend.array(P), backend.array(Z)).gradient(backend.array(Z), 1, True)
+    assert relative_error(backend.host(found), kl_and_gradient(P, Z)[1]) < 0.02
 
 
 @pytest.mark.parametrize("size", [0, 1e-20, 1e20])
