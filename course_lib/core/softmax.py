@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace
+from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.distances import squared_norms
 
 ALL_ROWS = slice(None)
@@ -34,25 +34,34 @@ def row_softmax(logits: Array, excluded: Array = None) -> tuple[Array, Array]:
     Returns
     -------
     probabilities : array of shape (n, m)
-        Those below 1e-19 (1e-154 in float64) are raised to about that size, since numbers near
-        underflow slow a processor badly. Take logarithms as ``logit - log_normalizer``.
+        On a CPU, those below 1e-19 (1e-154 in float64) are raised to about that size, since
+        numbers near underflow slow it badly. Take logarithms as ``logit - log_normalizer``.
     log_normalizers : array of shape (n,)
         :math:`\ln\sum_l e^{a_{il}}`.
     """
+    return _normalized(*_row_weights(logits, excluded))
+
+
+def _row_weights(logits: Array, excluded: Array) -> tuple[Array, Array]:
     xp = namespace(logits)
     left_out = None if excluded is None else (xp.arange(len(logits)), excluded)
     if left_out is not None:
         logits[left_out] = -np.inf
     # Subtracting the row's maximum changes no ratio, and keeps exp from overflowing.
-    peaks = logits.max(axis=1, keepdims=True)
-    logits -= peaks
-    xp.maximum(logits, math.log(np.finfo(logits.dtype).tiny) / 2, out=logits)
+    peaks = logits.max(axis=1)
+    logits -= peaks[:, None]
+    if not on_gpu(logits):
+        np.maximum(logits, math.log(np.finfo(logits.dtype).tiny) / 2, out=logits)
     weights = xp.exp(logits, out=logits)
     if left_out is not None:
         weights[left_out] = 0
-    totals = weights.sum(axis=1, keepdims=True)
-    weights *= 1 / totals
-    return weights, (peaks + xp.log(totals))[:, 0]
+    return weights, peaks
+
+
+def _normalized(weights: Array, log_scales: Array) -> tuple[Array, Array]:
+    totals = weights.sum(axis=1)
+    weights *= 1 / totals[:, None]
+    return weights, log_scales + namespace(totals).log(totals)
 
 
 def neighbor_softmax(Z: Array, beta: float = 1.0, rows: slice = ALL_ROWS) -> tuple[Array, Array]:
@@ -71,15 +80,21 @@ def neighbor_softmax(Z: Array, beta: float = 1.0, rows: slice = ALL_ROWS) -> tup
     log_normalizers : array of shape (number of rows,)
         :math:`\ln\sum_{l\ne i}\exp(-\beta\|z_i-z_l\|^2)`.
     """
-    penalties = beta * squared_norms(Z)
-    # The term -beta |z_i|^2 is the same all along row i, so only the normaliser needs it.
-    logits = (2 * beta * Z[rows]) @ Z.T
-    logits -= penalties
-    q, log_normalizers = row_softmax(logits, excluded=namespace(Z).arange(*rows.indices(len(Z))))
-    return q, log_normalizers - penalties[rows]
+    return _normalized(*neighbor_weights(Z, beta, rows))
 
 
-def spring_gradient(W: Array, Z: Array, rows: slice = ALL_ROWS) -> Array:
+def neighbor_weights(Z: Array, beta: float = 1.0, rows: slice = ALL_ROWS) -> tuple[Array, Array]:
+    """The numerators of `neighbor_softmax` over the largest of their row, and that one's log."""
+    xp, norms = namespace(Z), squared_norms(Z)
+    # One product gives beta (2 z_i'z_j - |z_j|^2). The third term is the same all along row i.
+    padded = xp.concatenate([Z, norms[:, None]], axis=1)
+    pickers = 2 * beta * padded[rows]
+    pickers[:, -1] = -beta
+    weights, peaks = _row_weights(pickers @ padded.T, xp.arange(*rows.indices(len(Z))))
+    return weights, peaks - beta * norms[rows]
+
+
+def spring_gradient(W: Array, Z: Array, rows: slice = ALL_ROWS, scales: Array = None) -> Array:
     r"""The gradient in Z of :math:`\sum_{ij} W_{ij}\|z_i-z_j\|^2`, with W held fixed.
 
     It is :math:`2\,L(W + W^\top)\,Z`, where :math:`L(A) = \operatorname{diag}(A1) - A`.
@@ -90,6 +105,8 @@ def spring_gradient(W: Array, Z: Array, rows: slice = ALL_ROWS) -> Array:
         The given rows of the stiffness matrix. The gradients of blocks of rows add up.
     Z : array of shape (n, d)
     rows : slice
+    scales : array of shape (number of rows, 1), optional
+        The stiffness is ``scales * W``. Scaling the thin factors spares two passes over W.
 
     Returns
     -------
@@ -98,6 +115,6 @@ def spring_gradient(W: Array, Z: Array, rows: slice = ALL_ROWS) -> Array:
     xp = namespace(Z)
     # A column of ones makes the same two products give the row and column sums of W as well.
     padded = xp.concatenate([Z, xp.ones((len(Z), 1), dtype=Z.dtype)], axis=1)
-    pulls = W.T @ padded[rows]
-    pulls[rows] += W @ padded
+    pulls = W.T @ (padded[rows] if scales is None else scales * padded[rows])
+    pulls[rows] += W @ padded if scales is None else scales * (W @ padded)
     return 2 * (pulls[:, -1:] * Z - pulls[:, :-1])

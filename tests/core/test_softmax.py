@@ -37,3 +37,10 @@ def test_spring_gradients_of_blocks_add_up_to_finite_differences(backend, contai
     )
     truth = finite_difference(lambda Z: (W * cdist(Z, Z, "sqeuclidean")).sum(), Z)
     assert_allclose(total, truth, atol=1e-6)
+
+
+def test_scales_multiply_the_rows_of_the_stiffness(backend):
+    W, scales = np.split(np.random.default_rng(1).normal(size=(3, 8)), [7], axis=1)
+    found = spring_gradient(backend.array(W), backend.array(Z), slice(2, 5), backend.array(scales))
+    truth = finite_difference(lambda Z: (scales * W * cdist(Z[2:5], Z, "sqeuclidean")).sum(), Z)
+    assert_allclose(backend.host(found), truth, atol=1e-6)
