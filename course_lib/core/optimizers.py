@@ -1,11 +1,10 @@
 """L-BFGS, the optimiser for exact gradients."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from course_lib.core.backend import Array
+from course_lib.core.backend import Array, namespace
 from course_lib.core.progress import progress
 
 LossAndGradient = Callable[[Array], tuple[float, Array]]
@@ -25,6 +24,50 @@ class Minimum(NamedTuple):
     losses: list[float]
 
 
+class InverseHessian:
+    r"""What the last few steps have shown of the curvature.
+
+    Scale a step s, and the change y that it made in the gradient, so that :math:`s^\top y = 1`.
+    BFGS then replaces H by :math:`(I - sy^\top)H(I - ys^\top) + ss^\top`. That keeps the form
+
+    .. math:: H = (I - S^\top Y)\,H_0\,(I - Y^\top S) + S^\top S:
+
+    multiply S by :math:`I - ys^\top`, and let s and y replace the oldest rows of S and Y.
+
+    The guess :math:`H_0` serves the directions that no step has tried. It is a multiple of I, or
+    of a product from the left with the positive definite matrix ``guess(point)``.
+    """
+
+    def __init__(self, like: Array, guess: Callable[[Array], Array] | None = None) -> None:
+        self.S, self.Y = namespace(like).zeros((2, REMEMBERED_STEPS, like.size), dtype=like.dtype)
+        self.guess, self.matrix, self.scale, self.n_steps = guess, None, 1.0, 0
+
+    def learn(self, point: Array, step: Array, change: Array) -> None:
+        """Take in the step to `point`, unless it shows no upward curve: H must stay definite."""
+        if (curvature := _dot(step, change)) > 0:
+            oldest = self.n_steps % REMEMBERED_STEPS
+            if self.guess and oldest == 0:
+                self.matrix = self.guess(point)
+            s, y = step.ravel() / math.sqrt(curvature), change.ravel() / math.sqrt(curvature)
+            S = self.S[: self.n_steps + 1]
+            S -= (S @ y)[:, None] * s
+            self.S[oldest], self.Y[oldest] = s, y
+            # This makes y'H0 y = 1, which is true of the inverse Hessian itself.
+            self.scale = _dot(y, self._guessed(y)) ** -0.5
+            self.n_steps += 1
+
+    def times(self, gradient: Array) -> Array:
+        """H times the gradient: Newton's step, but uphill."""
+        S, Y = self.S[: self.n_steps], self.Y[: self.n_steps]
+        shares = S @ gradient.ravel()
+        # Where the gradient has nearly vanished, the square of the scale would overflow float32.
+        rest = self._guessed(gradient.ravel() - shares @ Y) * self.scale * self.scale
+        return (rest + (shares - Y @ rest) @ S).reshape(gradient.shape)
+
+    def _guessed(self, v: Array) -> Array:
+        return v if self.matrix is None else (self.matrix @ v.reshape(len(self.matrix), -1)).ravel()
+
+
 def lbfgs(
     function: LossAndGradient,
     start: Array,
@@ -33,6 +76,7 @@ def lbfgs(
     tol: float = 1e-5,
     description: str = "Fitting",
     callback: Callable[[Array], object] | None = None,
+    memory: InverseHessian | None = None,
 ) -> Minimum:
     """Minimise `function` by L-BFGS, which learns the curvature from its last few steps.
 
@@ -48,22 +92,20 @@ def lbfgs(
         The label of the progress bar.
     callback : callable, optional
         Called with the new point after each step.
+    memory : InverseHessian, optional
+        It is updated in place, so a later descent on a similar function can start from it.
     """
     point = start
     loss, gradient = function(point)
     losses = [float(loss)]
-    history: deque[tuple[Array, Array, float]] = deque(maxlen=REMEMBERED_STEPS)
+    memory = memory or InverseHessian(gradient)
     for _ in progress(range(max_iter), description):
-        if not bool((gradient != 0).any()):
-            break
-        direction = -_newton_step(gradient, history) if history else _first_step(point, gradient)
+        direction = -memory.times(gradient) if memory.n_steps else _first_step(point, gradient)
         found = _line_search(function, point, losses[-1], _dot(gradient, direction), direction)
         if found is None:
             break
         new_point, loss, new_gradient = found
-        step, change = new_point - point, new_gradient - gradient
-        if (curvature := _dot(step, change)) > 0:
-            history.append((step, change, curvature))
+        memory.learn(new_point, new_point - point, new_gradient - gradient)
         point, gradient = new_point, new_gradient
         losses.append(loss)
         if callback is not None:
@@ -80,22 +122,9 @@ def _dot(a: Array, b: Array) -> float:
 
 def _first_step(point: Array, gradient: Array) -> Array:
     """Downhill by a tenth of the point's own length, which suits data in any units."""
-    downhill = -gradient / abs(gradient).max()
+    downhill = -gradient / (float(abs(gradient).max()) or 1.0)
     length = math.sqrt(_dot(point, point)) / 10 or 1.0
-    return downhill * (length / math.sqrt(_dot(downhill, downhill)))
-
-
-def _newton_step(gradient: Array, history: Sequence[tuple[Array, Array, float]]) -> Array:
-    """The gradient times the inverse Hessian that the history implies (the two-loop recursion)."""
-    shares = []
-    for step, change, curvature in reversed(history):
-        shares.append(_dot(step, gradient) / curvature)
-        gradient = gradient - shares[-1] * change
-    _, change, curvature = history[-1]
-    result = gradient * (curvature / _dot(change, change))
-    for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
-        result = result + (share - _dot(change, result) / curvature) * step
-    return result
+    return downhill * (length / (math.sqrt(_dot(downhill, downhill)) or 1.0))
 
 
 def _line_search(

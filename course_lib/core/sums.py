@@ -17,7 +17,7 @@ def sum_by_index(index: Array, values: Array, length: int) -> Array:
     Parameters
     ----------
     index : integer array of shape (m,), with entries in ``range(length)``
-    values : float array of shape (m,) or (m, d)
+    values : float or int32 array of shape (m,) or (m, d)
     length : int
 
     Returns
@@ -27,6 +27,9 @@ def sum_by_index(index: Array, values: Array, length: int) -> Array:
     xp, m, shape = namespace(values), len(index), (length, *values.shape[1:])
     if m == 0:
         return xp.zeros(shape, dtype=values.dtype)
+    if on_gpu(values) and values.dtype.kind == "i":
+        xp.add.at(totals := xp.zeros(shape, dtype=values.dtype), index, values)
+        return totals
     if on_gpu(values):
         # Each sum gets a scale of its own, so that a tiny one keeps its digits beside a huge one.
         scales = max_by_index(index, xp.abs(values), length) * m + 1e-280

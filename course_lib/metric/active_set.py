@@ -12,24 +12,23 @@ from typing import Any
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.optimizers import LossAndGradient, lbfgs
+from course_lib.core.distances import squared_norms
+from course_lib.core.optimizers import InverseHessian, LossAndGradient, lbfgs
 from course_lib.core.progress import progress
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import Seed, check_number
 from course_lib.metric.fitting import Descent, MetricFit
 from course_lib.metric.lmnn import LMNNProblem
 from course_lib.metric.suspects import find_suspects, listed_invasions, unpack
-from course_lib.metric.targets import (
-    nearest_classmates,
-    partner_gradient,
-    scaled_to_targets,
-)
+from course_lib.metric.targets import nearest_classmates, partner_gradient, scaled_to_targets
 
 # A named start puts target neighbours at a mean squared distance of this many margins.
 START_DISTANCE = 3.0
 # A suspect lies within this multiple of a point's longest reach.
-SUSPECT_REACH = 1.2
-STEPS_PER_ROUND = 20
+SUSPECT_REACH = 1.15
+STEPS_PER_ROUND = 10
+# `_favor_short_axes` takes no squared length to be below this share of the mean.
+AXIS_RIDGE = 0.2
 MAX_HALVINGS = 10
 # A listed pair costs as much as about this many pairs of a dense block...
 LISTED_PAIR_COST = 16
@@ -74,17 +73,29 @@ def _better_than_zero(problem: LMNNProblem, A: Array) -> Array:
     return next((B for B in smaller if problem.evaluate(B)[0].total < loss_of_zero), A)
 
 
-@own_threads()
-def _descend_in_rounds(descent: Descent, problem: LMNNProblem) -> None:
+def _favor_short_axes(A: Array) -> Array:
+    """A guess at the inverse Hessian: about the inverse of AA'.
+
+    The hinges see only M = A'A. A step along a short axis of A hardly changes M, so the push
+    curves little there. The best map has many short axes, and plain steps would crawl along them.
+    """
+    xp, B = namespace(A), A / (float(abs(A).max()) or 1.0)
+    ridge = AXIS_RIDGE * (float(squared_norms(B).mean()) or 1.0)
+    return xp.linalg.inv(B @ B.T + ridge * xp.eye(len(A), dtype=A.dtype))
+
+
+def _descend_in_rounds(descent: Descent, problem: LMNNProblem, memory: InverseHessian) -> None:
     suspects, loss = _check(problem, descent.A)
     descent.move_to(descent.A, loss)
     for _ in progress(range(0, descent.max_iter, STEPS_PER_ROUND), "LMNN"):
-        suspects, converged = _take_round(descent, problem, suspects)
+        suspects, converged = _take_round(descent, problem, suspects, memory)
         if converged:
             break
 
 
-def _take_round(descent: Descent, problem: LMNNProblem, suspects: Array) -> tuple[Array, bool]:
+def _take_round(
+    descent: Descent, problem: LMNNProblem, suspects: Array, memory: InverseHessian
+) -> tuple[Array, bool]:
     """Move `descent` on by one round. Returns the new suspects, and whether the fit is over.
 
     A round that unlisted impostors have spoilt is taken again with them on the list. If that
@@ -94,7 +105,12 @@ def _take_round(descent: Descent, problem: LMNNProblem, suspects: Array) -> tupl
     for may_extend in (True, False, False):
         function = _loss_and_gradient(problem, suspects)
         A, losses = lbfgs(
-            function, descent.A, max_iter=n_steps, tol=descent.tol, description="LMNN round"
+            function,
+            descent.A,
+            max_iter=n_steps,
+            tol=descent.tol,
+            description="LMNN round",
+            memory=memory,
         )
         found, loss = _check(problem, A)
         none_missed = suspects is None or loss - losses[-1] <= descent.tol * loss
@@ -112,6 +128,7 @@ def _take_round(descent: Descent, problem: LMNNProblem, suspects: Array) -> tupl
     return suspects, True
 
 
+@own_threads()
 def fit_lmnn(
     X: Any,
     y: Any,
@@ -124,7 +141,7 @@ def fit_lmnn(
     standardize: bool = True,
     active_set: bool = True,
     max_iter: int = 200,
-    tol: float = 1e-6,
+    tol: float = 2e-6,
     snapshots: bool = False,
     random_state: Seed = None,
 ) -> MetricFit:
@@ -174,8 +191,10 @@ def fit_lmnn(
         descent.precondition(partner_gradient(points.X, points.X, targets, ones))
     problem = LMNNProblem(points, targets, mu, margin)
     descent.A = _better_than_zero(problem, descent.A)
+    # With few points for its columns a map can shed its impostors, and only the pull is left.
+    memory = InverseHessian(descent.A, _favor_short_axes if n >= 2 * d else None)
     if active_set and n >= MIN_POINTS:
-        _descend_in_rounds(descent, problem)
+        _descend_in_rounds(descent, problem, memory)
     else:
-        descent.minimize(_loss_and_gradient(problem, None), "LMNN")
+        descent.minimize(_loss_and_gradient(problem, None), "LMNN", memory)
     return descent.result(targets)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from course_lib.core.backend import Array, namespace, to_backend, to_host
-from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.blocks import even_blocks
 from course_lib.core.distances import column_means, squared_norms
 from course_lib.core.validation import as_labels, as_points
 
@@ -61,20 +61,8 @@ class SortedPoints:
         self.starts = ends - self.sizes
         self.blocks = [
             Block(rows, slice(int(self.starts[codes[rows][0]]), int(ends[codes[rows][-1]])))
-            for rows in row_blocks(len(X), len(X), X, min_rows=MIN_BLOCK_ROWS)
+            for rows in even_blocks(len(X), len(X), X, min_rows=MIN_BLOCK_ROWS)
         ]
-
-    def mapped(self, A: Array) -> Array:
-        """``X @ A.T``, block by block.
-
-        One large product would leave BLAS's threads spinning: see `own_threads`.
-        """
-        parts = map_blocks(lambda block: self.X[block.rows] @ A.T, self.blocks, A)
-        return namespace(A).concatenate(list(parts))
-
-    def gradient_in_map(self, springs: Array) -> Array:
-        """``springs.T @ X``, block by block: a gradient in the mapped points, carried back to A."""
-        return sum(map_blocks(lambda b: springs[b.rows].T @ self.X[b.rows], self.blocks, springs))
 
     def same_class(self, block: Block) -> Array:
         """For each row of `block`, whether each column of its window shares its label."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.distances import squared_norms
-from course_lib.core.optimizers import REMEMBERED_STEPS, LossAndGradient, lbfgs
+from course_lib.core.optimizers import REMEMBERED_STEPS, InverseHessian, LossAndGradient, lbfgs
 from course_lib.core.sums import sum_by_index
 from course_lib.core.validation import (
     Seed,
@@ -113,7 +113,9 @@ class Descent:
             self.points.X = self.points.X @ self.basis
             self.A = self.A @ axes * roots
 
-    def minimize(self, function: LossAndGradient, description: str) -> None:
+    def minimize(
+        self, function: LossAndGradient, description: str, memory: InverseHessian | None = None
+    ) -> None:
         """Run L-BFGS from `A`, and record every step."""
         self._photograph(self.A)
         self.A, self.losses = lbfgs(
@@ -123,6 +125,7 @@ class Descent:
             tol=self.tol,
             description=description,
             callback=self._photograph,
+            memory=memory,
         )
         self.n_iter = len(self.losses) - 1
 

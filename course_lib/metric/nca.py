@@ -16,7 +16,8 @@ import numpy as np
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks
 from course_lib.core.distances import column_means
-from course_lib.core.softmax import neighbor_softmax, spring_gradient
+from course_lib.core.softmax import neighbor_softmax, neighbor_weights, spring_gradient
+from course_lib.core.threads import own_threads
 from course_lib.core.validation import Seed, as_points, require_memory
 from course_lib.metric.classes import Block, SortedPoints, map_and_points
 from course_lib.metric.fitting import Descent, MetricFit
@@ -79,24 +80,27 @@ def nca_gradient(A: Any, X: Any, y: Any) -> Array:
 
 
 def _objective_and_gradient(A: Array, points: SortedPoints) -> tuple[float, Array]:
-    Z = points.mapped(A)
+    xp, Z = namespace(A), points.X @ A.T
 
     def share_of(block: Block) -> tuple[Array, Array]:
-        P, _ = neighbor_softmax(Z, rows=block.rows)
-        to_classmates = P[:, block.window] * points.same_class(block)
-        correct = to_classmates.sum(axis=1)
-        # P becomes the stiffness p_ij (p_i - [y_i = y_j]) of the spring from i to j.
-        P *= correct[:, None]
-        P[:, block.window] -= to_classmates
-        return correct.sum(dtype=np.float64), spring_gradient(P, Z, block.rows)
+        W, _ = neighbor_weights(Z, rows=block.rows)  # p_ij is W_ij over the total of its row
+        totals = W.sum(axis=1, keepdims=True)
+        to_classmates = W[:, block.window] * points.same_class(block)
+        correct = to_classmates.sum(axis=1, keepdims=True) / totals
+        # The spring from i to j has the stiffness p_ij (p_i - [y_i = y_j]). With the factor
+        # p_i / total taken out of row i, only the classmates' entries of W need to change.
+        to_classmates /= xp.maximum(correct, np.finfo(W.dtype).tiny)
+        W[:, block.window] -= to_classmates
+        return correct.sum(dtype=np.float64), spring_gradient(W, Z, block.rows, correct / totals)
 
-    objective, gradient = 0.0, namespace(Z).zeros_like(Z)
+    objective, gradient = 0.0, xp.zeros_like(Z)
     for correct, springs in map_blocks(share_of, points.blocks, Z):
         objective += correct
         gradient += springs
-    return float(objective), points.gradient_in_map(gradient)
+    return float(objective), gradient.T @ points.X
 
 
+@own_threads()
 def fit_nca(
     X: Any,
     y: Any,

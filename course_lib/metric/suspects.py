@@ -6,15 +6,12 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks
-from course_lib.core.distances import pair_squared_distances
+from course_lib.core.distances import pair_squared_distances, row_dots
 from course_lib.core.sums import listed_product, sum_by_index
 from course_lib.core.validation import require_memory
 from course_lib.metric.classes import Block, SortedPoints
 from course_lib.metric.lmnn import Invasions, LMNNProblem
-from course_lib.metric.targets import (
-    as_targets,
-    partner_distances,
-)
+from course_lib.metric.targets import as_targets, partner_distances
 
 
 def impostors(Z: Any, y: Any, targets: Any, *, margin: float = 1.0) -> tuple[Array, Array]:
@@ -74,17 +71,18 @@ def listed_invasions(i: Array, l: Array, Z: Array, reaches: Array, ends: Array) 
     xp, n = namespace(Z), len(Z)
     D = pair_squared_distances(Z, Z, i, l)
     active = xp.flatnonzero(reaches.max(axis=1).take(i) > D)
-    if len(active) == 0:
-        return Invasions(xp.zeros_like(reaches), 0.0, xp.zeros_like(ends))
     i, l, D = i.take(active), l.take(active), D.take(active)
-    inside = (reaches.take(i, axis=0) > D[:, None]).astype(Z.dtype)
-    per_pair = inside @ xp.ones(inside.shape[1], dtype=Z.dtype)
-    distance = (per_pair * D).sum(dtype=np.float64)
-    return Invasions(sum_by_index(i, inside, n), distance, _listed_springs(i, l, per_pair, ends))
+    inside = (reaches.take(i, axis=0) > D[:, None]).astype(np.int32)
+    stiffness = row_dots(inside, inside).astype(Z.dtype)
+    distance = (stiffness * D).sum(dtype=np.float64)
+    return Invasions(sum_by_index(i, inside, n), distance, _listed_springs(i, l, stiffness, ends))
 
 
 def _listed_springs(i: Array, l: Array, stiffness: Array, ends: Array) -> Array:
     """`spring_gradient` for a list of springs."""
-    degrees = sum_by_index(i, stiffness, len(ends)) + sum_by_index(l, stiffness, len(ends))
-    pulls = listed_product(i, l, stiffness, ends) + listed_product(l, i, stiffness, ends)
-    return 2 * (degrees[:, None] * ends - pulls)
+    xp = namespace(ends)
+    padded = xp.concatenate([ends, xp.ones((len(ends), 1), dtype=ends.dtype)], axis=1)
+    # Each spring pulls at both of its ends.
+    i, l, stiffness = (xp.concatenate(pair) for pair in ([i, l], [l, i], [stiffness, stiffness]))
+    pulls = listed_product(i, l, stiffness, padded)
+    return 2 * (pulls[:, -1:] * ends - pulls[:, :-1])

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
+from course_lib.core.blocks import row_blocks
 from course_lib.core.distances import squared_norms
 from course_lib.core.validation import as_points, check_count, require_same_device
-from course_lib.metric.classes import NOBODY, SortedPoints
+from course_lib.metric.classes import MIN_BLOCK_ROWS, NOBODY, SortedPoints
 from course_lib.neighbors import nearest_neighbors
 
 
@@ -71,17 +72,25 @@ def as_targets(targets: Any, points: SortedPoints) -> Array:
 
 def partner_distances(Z: Array, partners: Array) -> Array:
     """``|Z[i] - Z[partners[i, j]]|^2`` for each i and j, or zero where the partner is NOBODY."""
-    columns = [squared_norms(Z - Z.take(column, axis=0)) for column in partners.T]
-    return namespace(Z).stack(columns, axis=1) * (partners != NOBODY)
+    blocks = row_blocks(len(Z), 4 * partners.shape[1] * Z.shape[1], Z)
+    parts = [squared_norms(_offsets(Z, partners, rows)) for rows in blocks]
+    return namespace(Z).concatenate(parts).reshape(partners.shape) * (partners != NOBODY)
 
 
 def partner_gradient(Z: Array, X: Array, partners: Array, weights: Array) -> Array:
     """The gradient in A of ``sum(weights * partner_distances(Z, partners))``, for Z = X A'."""
     weights = 2 * weights * (partners != NOBODY)
     return sum(
-        (weight[:, None] * (Z - Z.take(column, axis=0))).T @ (X - X.take(column, axis=0))
-        for column, weight in zip(partners.T, weights.T, strict=True)
+        (weights[rows].reshape(-1, 1) * _offsets(Z, partners, rows)).T @ _offsets(X, partners, rows)
+        for rows in row_blocks(len(X), 4 * partners.shape[1] * X.shape[1], X, MIN_BLOCK_ROWS)
     )
+
+
+def _offsets(Z: Array, partners: Array, rows: slice) -> Array:
+    """A row ``Z[partners[i, j]] - Z[i]`` for each i among `rows`, and each j."""
+    offsets = Z.take(partners[rows], axis=0)
+    offsets -= Z[rows, None]
+    return offsets.reshape(-1, Z.shape[1])
 
 
 def scaled_to_targets(A: Array, X: Array, targets: Array, mean_square: float) -> Array:

@@ -17,6 +17,7 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks
+from course_lib.core.threads import own_threads
 from course_lib.core.validation import Seed, check_number
 from course_lib.metric.classes import NOBODY, Block, SortedPoints, block_distances, map_and_points
 from course_lib.metric.fitting import Descent, MetricFit
@@ -131,6 +132,7 @@ def _hardest_partners(Z: Array, points: SortedPoints, targets: Array) -> Array:
     return xp.stack([positives, negatives], axis=1)
 
 
+@own_threads()
 def fit_triplets(
     X: Any,
     y: Any,
@@ -184,6 +186,6 @@ def fit_triplets(
             "The triplet fit collapsed: it found no map better than sending every point to one "
             "place. Try fewer n_neighbors or more n_components, or use NCA.",
             RuntimeWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     return descent.result(targets)

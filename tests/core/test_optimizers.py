@@ -4,6 +4,7 @@ import scipy.optimize
 from numpy.testing import assert_allclose
 
 from course_lib.core import lbfgs
+from course_lib.core.optimizers import REMEMBERED_STEPS, InverseHessian
 
 
 def test_lbfgs_finds_the_bottom_of_rosenbrocks_valley():
@@ -31,3 +32,34 @@ def test_lbfgs_solves_least_squares_in_any_units(backend, unit):
 
 def test_lbfgs_stays_where_the_gradient_is_zero():
     assert lbfgs(lambda x: (3.0, 0 * x), np.ones(2)).losses == [3.0]
+
+
+@pytest.mark.parametrize("n_steps", [1, 4, 2 * REMEMBERED_STEPS + 3])
+@pytest.mark.parametrize("guess", [None, [[2.0, 1, 0], [1, 3, 0], [0, 0, 9]]])
+def test_the_memory_is_bfgs_on_the_last_steps(backend, n_steps, guess):
+    rng = np.random.default_rng(0)
+    steps = rng.normal(size=(n_steps, 3, 5))
+    changes = steps * rng.uniform(1, 9, size=steps.shape)
+    point = backend.array(np.zeros((3, 5)))
+    memory = InverseHessian(point, guess and (lambda _: backend.array(guess)))
+    for s, y in zip(steps, changes, strict=True):
+        memory.learn(point, backend.array(s), backend.array(y))
+        memory.learn(point, backend.array(s), backend.array(-y))  # curves down, so is ignored
+    steps, changes = (part.reshape(n_steps, 15)[-REMEMBERED_STEPS:] for part in (steps, changes))
+    H = np.kron(guess or np.eye(3), np.eye(5))
+    H *= steps[-1] @ changes[-1] / (changes[-1] @ H @ changes[-1])
+    for s, y in zip(steps, changes, strict=True):
+        V = np.eye(15) - np.outer(y, s) / (s @ y)
+        H = V.T @ H @ V + np.outer(s, s) / (s @ y)
+    gradient = rng.normal(size=(3, 5))
+    assert_allclose(backend.host(memory.times(backend.array(gradient))).flat, H @ gradient.ravel())
+
+
+@pytest.mark.parametrize("size", [1e-40, 1e30])
+def test_lbfgs_follows_a_float32_gradient_of_any_size(size):
+    def bowl(x):
+        return size * float(x**2 @ [1, 5]), (size * x.astype(float) * [2, 10]).astype(np.float32)
+
+    found = lbfgs(bowl, np.ones(2, dtype=np.float32), max_iter=20).point
+    assert found.dtype == np.float32
+    assert_allclose(found, 0, atol=1e-3)

@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from scipy.optimize import linprog
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
 
 from course_lib.metric import active_set, classes, fit_lmnn, lmnn_loss
 from course_lib.metric.lmnn import LMNNProblem
@@ -71,7 +71,7 @@ def test_correlated_columns_do_not_stall_the_descent():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "value"),
-    [("SUSPECT_REACH", 1.2), ("SUSPECT_REACH", 1.0), ("MAX_SUSPECTS", 400), ("MAX_SUSPECTS", 0)],
+    [("SUSPECT_REACH", 1.15), ("SUSPECT_REACH", 1.0), ("MAX_SUSPECTS", 400), ("MAX_SUSPECTS", 0)],
 )
 def test_rounds_report_true_losses_and_reach_the_optimum(
     backend, always_list, small_blocks, monkeypatch, setting, value
@@ -113,6 +113,14 @@ def test_by_default_the_steps_of_a_large_fit_do_not_compare_all_pairs():
         fit = fit_lmnn(X, y)
     assert spy.call_count < fit.n_iter / 3
     assert fit.losses[-1] == pytest.approx(lmnn_loss(fit.components, X, y, fit.targets).total)
+
+
+@pytest.mark.slow
+def test_favoring_short_axes_reaches_a_lower_loss_in_the_same_steps(monkeypatch):
+    X, y = load_digits(return_X_y=True)
+    favored = fit_lmnn(X[:900], y[:900], max_iter=60).losses[-1]
+    monkeypatch.setattr(active_set, "_favor_short_axes", None)
+    assert favored < fit_lmnn(X[:900], y[:900], max_iter=60).losses[-1]
 
 
 @pytest.mark.parametrize("bad", [{"mu": 0}, {"mu": 1.5}, {"margin": 0}, {"n_neighbors": 0}])
