@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace, on_gpu, scipy_module
+from course_lib.core.backend import Array, is_sparse, namespace, on_gpu, scipy_module
 from course_lib.core.blocks import map_blocks, row_blocks, spread_sample
 from course_lib.core.distances import column_means, squared_norms
 from course_lib.core.threads import MAX_THREADS
@@ -81,8 +81,6 @@ class Centered:
         # Word counts are mostly zeros. On a GPU, a sparse product rounds differently on each run.
         sample = spread_sample(self._rows, SAMPLE_ROWS // 4)
         self.is_sparse = not on_gpu(X) and (sample != 0).mean() < SPARSE_BELOW
-        if self.is_sparse:
-            self._rows = _sparse_copy(self._rows)
 
     def left(self, B: Array) -> Array:
         """B A, for B of shape (m, n)."""
@@ -96,6 +94,9 @@ class Centered:
 
     def times_gram(self, B: Array) -> Array:
         """``B @ self.gram()``, without forming that matrix."""
+        # One product would not repay the copy, but Krylov's many do.
+        if self.is_sparse and not is_sparse(self._rows):
+            self._rows = _sparse_copy(self._rows)
         n, d = self.shape
         return self.right(self.left(B)) if n < d else self.left(self.right(B))
 

@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 
 from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.bases import new_directions
 
 # Spare vectors make the speed depend on the gap to a later eigenvalue, which is wider.
 SPARE_VECTORS = 12
@@ -52,11 +51,11 @@ def krylov_eigenpairs(
 
 
 def _next_block(block: Array, basis: Array) -> Array:
-    """As many orthonormal rows as `block` has, which span what it adds to `basis`."""
-    if len(found := new_directions(block, basis)) == len(block):
-        return found
-    # One huge eigenvalue makes all the rows nearly parallel. QR is slower, but it keeps their
-    # small differences, which is where the other eigenvectors are.
+    """As many orthonormal rows as `block` has, which span what it adds to `basis`.
+
+    One huge eigenvalue makes all the rows nearly parallel. QR keeps their small differences, which
+    is where the other eigenvectors are. The second pass removes what rounding left of `basis`.
+    """
     for _ in range(2):
         block = namespace(block).linalg.qr((block - block @ basis.T @ basis).T)[0].T
     return block
