@@ -3,7 +3,7 @@
 Most strangers are far out of reach and add nothing to the loss. So we search all pairs for the
 *suspects*, take a round of cheap steps on those alone, and search again. Leaving out hinges can
 only lower the loss, and by nothing where the suspects were just found. So each search tells the
-true loss, and a round is kept only if that has fallen.
+true loss, and a round is kept only if that has fallen. All rounds share one memory of curvature.
 """
 
 from functools import partial
@@ -84,34 +84,25 @@ def _favor_short_axes(A: Array) -> Array:
     return xp.linalg.inv(B @ B.T + ridge * xp.eye(len(A), dtype=A.dtype))
 
 
-def _descend_in_rounds(descent: Descent, problem: LMNNProblem, memory: InverseHessian) -> None:
+def _descend_in_rounds(descent: Descent, problem: LMNNProblem) -> None:
     suspects, loss = _check(problem, descent.A)
     descent.move_to(descent.A, loss)
     for _ in progress(range(0, descent.max_iter, STEPS_PER_ROUND), "LMNN"):
-        suspects, converged = _take_round(descent, problem, suspects, memory)
+        suspects, converged = _take_round(descent, problem, suspects)
         if converged:
             break
 
 
-def _take_round(
-    descent: Descent, problem: LMNNProblem, suspects: Array, memory: InverseHessian
-) -> tuple[Array, bool]:
+def _take_round(descent: Descent, problem: LMNNProblem, suspects: Array) -> tuple[Array, bool]:
     """Move `descent` on by one round. Returns the new suspects, and whether the fit is over.
 
     A round that unlisted impostors have spoilt is taken again with them on the list. If that
     fails too it is taken on all pairs, where it cannot fail.
     """
     xp, n_steps = namespace(descent.A), min(STEPS_PER_ROUND, descent.max_iter - descent.n_iter)
+    descend = partial(lbfgs, tol=descent.tol, description="LMNN round", memory=descent.memory)
     for may_extend in (True, False, False):
-        function = _loss_and_gradient(problem, suspects)
-        A, losses = lbfgs(
-            function,
-            descent.A,
-            max_iter=n_steps,
-            tol=descent.tol,
-            description="LMNN round",
-            memory=memory,
-        )
+        A, losses = descend(_loss_and_gradient(problem, suspects), descent.A, max_iter=n_steps)
         found, loss = _check(problem, A)
         none_missed = suspects is None or loss - losses[-1] <= descent.tol * loss
         if len(losses) > 1 and loss < descent.losses[-1]:
@@ -192,9 +183,9 @@ def fit_lmnn(
     problem = LMNNProblem(points, targets, mu, margin)
     descent.A = _better_than_zero(problem, descent.A)
     # With few points for its columns a map can shed its impostors, and only the pull is left.
-    memory = InverseHessian(descent.A, _favor_short_axes if n >= 2 * d else None)
+    descent.memory = InverseHessian(descent.A, _favor_short_axes if n >= 2 * d else None)
     if active_set and n >= MIN_POINTS:
-        _descend_in_rounds(descent, problem, memory)
+        _descend_in_rounds(descent, problem)
     else:
-        descent.minimize(_loss_and_gradient(problem, None), "LMNN", memory)
+        descent.minimize(_loss_and_gradient(problem, None), "LMNN")
     return descent.result(targets)

@@ -77,6 +77,7 @@ class Descent:
         self.points.X *= self.weights
         self.A: Array = None
         self.basis: Array = None
+        self.memory: InverseHessian | None = None
         self.losses: list[float] = []
         self.snapshots: list[Array] | None = [] if snapshots else None
         self.n_iter = 0
@@ -113,9 +114,7 @@ class Descent:
             self.points.X = self.points.X @ self.basis
             self.A = self.A @ axes * roots
 
-    def minimize(
-        self, function: LossAndGradient, description: str, memory: InverseHessian | None = None
-    ) -> None:
+    def minimize(self, function: LossAndGradient, description: str) -> None:
         """Run L-BFGS from `A`, and record every step."""
         self._photograph(self.A)
         self.A, self.losses = lbfgs(
@@ -125,7 +124,7 @@ class Descent:
             tol=self.tol,
             description=description,
             callback=self._photograph,
-            memory=memory,
+            memory=self.memory,
         )
         self.n_iter = len(self.losses) - 1
 
