@@ -103,7 +103,7 @@ class LMNN(_MetricLearner):
         init: Any = "auto",
         standardize: bool = True,
         max_iter: int = 200,
-        tol: float = 2e-6,
+        tol: float = 1e-6,
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components

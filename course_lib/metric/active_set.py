@@ -132,7 +132,7 @@ def fit_lmnn(
     standardize: bool = True,
     active_set: bool = True,
     max_iter: int = 200,
-    tol: float = 2e-6,
+    tol: float = 1e-6,
     snapshots: bool = False,
     random_state: Seed = None,
 ) -> MetricFit:
