@@ -49,7 +49,8 @@ class Searcher(Estimator):
         """
         if X is None:
             check_is_fitted(self, "_points")
-        queries = None if X is None else self._new_points(X, "_points")
+        # The index scans the queries for bad values.
+        queries = None if X is None else self._new_points(X, "_points", scan=False)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         why = f"{self.n_samples_fit_} sample(s) were fitted"
         k = check_count(k, "n_neighbors", high=self.n_samples_fit_ - (X is None), why=why)

@@ -8,13 +8,13 @@ gives what these lines give::
     distances = np.sqrt(squared[indices])
 
 It is faster because it runs them on only a few *candidates*, having proved that no other row can be
-among the k nearest. Read its modules in this order. The first three are a complete search.
+among the k nearest. Read its modules in this order. The first four are a complete search.
 
 1. ``shortlist``: the three lines, for many queries and their candidates.
 2. ``estimates``: all distances from one matrix product, with a bound on its rounding.
-3. ``sieve``: the candidates are the points that this bound cannot rule out.
-4. ``pruning``: two projections, which rule points out before their distances are estimated.
-5. ``screens`` and ``routes``: the form in which points are compared, and the order.
+3. ``screens``: the points that go into that product, whole or as short sketches.
+4. ``sieve``: the candidates are the points that the bound cannot rule out.
+5. ``leaves`` and ``routes``: which points a group of queries need not meet at all.
 6. ``single`` and ``tree``: short cuts for one query, and for points in a few dimensions.
 7. ``search`` and ``exact``: try the cheapest of these, and pass on the queries that it leaves.
 

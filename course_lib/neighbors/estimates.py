@@ -9,12 +9,11 @@ only by more than that error.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import map_blocks, row_blocks
+from course_lib.core.blocks import CPU_BLOCK_ENTRIES, map_blocks, row_blocks
 from course_lib.core.distances import squared_norms
 from course_lib.core.validation import EPSILON, FLOATS, SMALLEST_SUM, require_finite
 
@@ -24,81 +23,68 @@ TINY = {dtype: float(np.finfo(dtype).tiny) for dtype in FLOATS}
 LONGEST_SUM = 1024
 
 
-class Lifted(NamedTuple):
-    r"""Points as rows :math:`(x, \|x\|^2)`, so that one matrix product compares them.
+def lift(rows: Array) -> Array:
+    r"""Fill in the last column, to make each row :math:`(x, \|x\|^2)`: a *lifted* point."""
+    x = rows[..., :-1]
+    is_short = x.shape[-1] <= LONGEST_SUM
+    rows[..., -1] = squared_norms(x) if is_short else sum(map(squared_norms, _parts(x)))
+    return rows
 
-    One point may also be a 1-D array.
+
+def factors_of(rows: Array) -> Array:
+    r"""Lifted queries as rows :math:`(-2q, 1)`, whose product with a lifted point is a *score*.
+
+    A score is :math:`\|x\|^2 - 2q^\top x`: the estimate, less :math:`\|q\|^2`.
+    """
+    factors = -2 * rows
+    factors[..., -1] = 1
+    return factors
+
+
+class Queries:
+    r"""Lifted queries (or one, as a 1-D array), and what their scores say about distances.
+
+    `sizes` is the :math:`\|q\|^2` of the error bound. For a sketch it is that of the whole point.
     """
 
-    rows: Array
-    gamma: float
+    def __init__(self, rows: Array, sizes: Array, gamma: float) -> None:
+        self.coordinates, self.squared_norms = rows[..., :-1], rows.T[-1]
+        self.factors, self.gamma = factors_of(rows), gamma
+        self._errors = gamma * sizes + SMALLEST_SUM[rows.dtype]
 
-    @property
-    def coordinates(self) -> Array:
-        return self.rows[..., :-1]
-
-    @property
-    def squared_norms(self) -> Array:
-        return self.rows.T[-1]
-
-    def take(self, index: Array) -> "Lifted":
-        """The points chosen by a slice or by an array of row numbers."""
-        rows = self.rows[index] if isinstance(index, slice) else self.rows.take(index, axis=0)
-        return Lifted(rows, self.gamma)
-
-    def factors(self) -> Array:
-        r"""Rows :math:`(-2q, 1)`, whose product with a lifted point is the pair's *score*.
-
-        A score is :math:`\|x\|^2 - 2q^\top x`: the estimate, less :math:`\|q\|^2`.
-        """
-        factors = -2 * self.rows
-        factors.T[-1] = 1
-        return factors
-
-    def scores(self, factors: Array) -> Array:
-        """The score of each of these points (a row) with each query of `factors` (a column)."""
-        if self.rows.shape[1] <= LONGEST_SUM:
-            return self.rows @ factors.T
-        return sum(A @ B.T for A, B in zip(_parts(self.rows), _parts(factors), strict=True))
+    def scores(self, points: Array, out: Array = None) -> Array:
+        """The score of each lifted point (a row) with each query (a column)."""
+        matmul = namespace(points).matmul
+        if points.shape[1] <= LONGEST_SUM:
+            return matmul(points, self.factors.T, out=out)
+        pairs = zip(_parts(points), _parts(self.factors), strict=True)
+        A, B = next(pairs)
+        out = matmul(A, B.T, out=out)
+        for A, B in pairs:
+            out += A @ B.T
+        return out
 
     def widen(self, squared_radii: Array) -> Array:
-        """For each of these queries, the largest estimate of a point within its radius."""
-        underflow = SMALLEST_SUM[self.rows.dtype]
-        return squared_radii + self.gamma * (self.squared_norms + squared_radii) + underflow
+        """For each query, the largest estimate of a point within its radius."""
+        return (1 + self.gamma) * squared_radii + self._errors
 
     def highest_scores(self, squared_radii: Array) -> Array:
-        """For each of these queries, a score that no point within its radius exceeds."""
+        """For each query, a score that no point within its radius exceeds."""
         return self.widen(squared_radii) - self.squared_norms
 
     def squared_radii(self, scores: Array) -> Array:
-        """For each of these queries, a radius that holds every point with at most its score."""
-        return (scores + (1 + self.gamma) * self.squared_norms) / (1 - self.gamma)
-
-
-def median_point(sample: Array) -> Array:
-    """A centre for `lift`. One wild point would drag a mean far from all the others."""
-    return namespace(sample).sort(sample, axis=0)[len(sample) // 2].copy()
-
-
-def lift(X: Array, center: Array, dtype: np.dtype) -> Lifted:
-    """The points `X`, lifted in `dtype` after a move to `center`: short vectors round less."""
-    xp, d = namespace(X), len(center)
-    rows = xp.empty((*X.shape[:-1], d + 1), dtype=dtype)
-    moved = xp.subtract(X, center, out=rows[..., :-1])
-    if d <= LONGEST_SUM:
-        rows[..., -1] = squared_norms(moved)
-        return Lifted(rows, gamma_of(d, dtype))
-    rows[..., -1] = sum(map(squared_norms, _parts(moved)))
-    return Lifted(rows, gamma_of(LONGEST_SUM + d // LONGEST_SUM, dtype))
-
-
-def gamma_of(n_terms: int, dtype: np.dtype) -> float:
-    """The gamma of estimates whose sums have `n_terms`, with room for the few other roundings."""
-    return 5 * (n_terms + 8) * EPSILON[dtype]
+        """For each query, a radius that holds every whole point with at most its score."""
+        return (scores + self.squared_norms + self._errors) / (1 - self.gamma)
 
 
 def _parts(rows: Array) -> list[Array]:
     return [rows[..., i : i + LONGEST_SUM] for i in range(0, rows.shape[-1], LONGEST_SUM)]
+
+
+def gamma_of(d: int, dtype: np.dtype, in_parts: bool = True) -> float:
+    """The gamma of sums of d terms, with room for the few other roundings."""
+    longest = min(d, LONGEST_SUM + d // LONGEST_SUM) if in_parts else d
+    return 5 * (longest + 8) * EPSILON[dtype]
 
 
 def with_allowance(squared_radii: Array, X: Array) -> Array:
@@ -106,18 +92,23 @@ def with_allowance(squared_radii: Array, X: Array) -> Array:
     return squared_radii * math.exp((X.shape[1] + 8) * EPSILON[X.dtype]) + TINY[X.dtype]
 
 
+def median_point(sample: Array) -> Array:
+    """A centre to move the points to. One wild point would drag a mean far from all the others."""
+    return namespace(sample).sort(sample, axis=0)[len(sample) // 2].copy()
+
+
 def fits_float32(X: Array, name: str) -> bool:
     """Whether the squares are safe in float32, which is twice as fast. Bad values are refused."""
 
-    def largest(rows: slice) -> float:
-        return float(abs(X[rows]).max())
+    def sum_of_squares(block: Array) -> float:
+        return float(namespace(X).vdot(block, block))
 
-    if len(X) == 1:
-        size = largest(slice(1))
+    if X.size <= CPU_BLOCK_ENTRIES:
+        size = sum_of_squares(X)
     else:
-        # The sum is large enough for a bound, and unlike Python's max it passes a NaN on.
-        size = sum(map_blocks(largest, row_blocks(len(X), 4 * X.shape[1], X), X))
-    if 1e-10 < size < 1e12:
+        blocks = [X[rows] for rows in row_blocks(len(X), X.shape[1], X)]
+        size = sum(map_blocks(sum_of_squares, blocks, X))
+    if 1e-20 < size < 1e30:
         return True
     require_finite(X, name)
     if float(squared_norms(X).max()) > float(np.finfo(X.dtype).max) / 64:

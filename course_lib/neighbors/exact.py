@@ -5,7 +5,6 @@ left with too many close calls. The ways are a k-d tree (few dimensions), sketch
 with structure), whole points in float32, and whole points in float64, which never gives up.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +12,10 @@ from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import spread_sample
 from course_lib.core.validation import as_points, check_count, require_memory
 from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32, median_point
-from course_lib.neighbors.screens import Screen, short_sketches, sketches_if_useful
+from course_lib.neighbors.screens import Screen, useful_basis
 from course_lib.neighbors.search import Neighbors, Search, without_self
-from course_lib.neighbors.sieve import most_candidates
-from course_lib.neighbors.single import candidates_by_points, candidates_by_sketches, measure
+from course_lib.neighbors.shortlist import most_candidates
+from course_lib.neighbors.single import Cascade, candidates_by_points, measure
 from course_lib.neighbors.tree import Tree
 from course_lib.neighbors.twins import rows_worth_searching
 
@@ -93,26 +92,24 @@ class ExactIndex:
         for count in (search.k + 1, 2 * search.k + 4, 8 * search.k + 16) if by_tree else ():
             if search.by_tree(self._tree_for(search.k), count):
                 return search.found
-        for screen in self._quick_screens(search.k) if fits else ():
-            if search.by_screen(screen, may_give_up=True):
-                return search.found
-        search.by_screen(self._careful_screen(search.k), may_give_up=False)
+        if fits and self._sketches_pay(search.k) and search.by_screen(self._sketches):
+            return search.found
+        if not (fits and search.by_screen(self._whole_points)):
+            search.by_screen(self._careful_screen(search.k), may_give_up=False)
         return search.found
 
     def _search_one(self, k: int, q: Array) -> Neighbors | None:
         """One query, in as few steps as possible, unless it has too many close calls."""
         X, xp = self.X, namespace(q)
-        for screen in self._quick_screens(k):
-            if screen.is_sketch:
-                rows = candidates_by_sketches(self._short_sketches, screen, q, k)
-            else:
-                rows = candidates_by_points(screen, q, k)
-            # A lone query waits on memory either way, so measuring costs it relatively less.
-            if len(rows) <= 4 * most_candidates(len(X), k):
-                squared = measure(X, rows, q)
-                nearest = xp.argsort(squared, kind="stable")[None, :k]
-                return Neighbors(xp.sqrt(squared[nearest]), rows[nearest])
-        return None
+        # A lone query waits on memory either way, so measuring costs it relatively less.
+        most = 4 * most_candidates(len(X), k)
+        if not self._sketches_pay(k) or len(rows := self._cascade.candidates(q, k)) > most:
+            rows = candidates_by_points(self._whole_points, q, k)
+        if len(rows) > most:
+            return None
+        squared = measure(X, rows, q)
+        nearest = xp.argsort(squared, kind="stable")[None, :k]
+        return Neighbors(xp.sqrt(squared[nearest]), rows[nearest])
 
     def _is_worth_preparing(self, from_points: int) -> bool:
         """Whether all the queries so far would have paid for a tree or for sketches."""
@@ -131,27 +128,29 @@ class ExactIndex:
             self._tree = k, tree
         return tree
 
-    def _quick_screens(self, k: int) -> Iterator[Screen]:
+    def _sketches_pay(self, k: int) -> bool:
         n = len(self.X)
         pays = n >= POINTS_PER_NEIGHBOR * k and n * self._queries_served >= SKETCH_FROM_PAIRS
-        if pays and self._is_worth_preparing(SKETCH_FROM_POINTS) and self._sketches:
-            yield self._sketches
-        yield self._whole_points
+        return pays and self._is_worth_preparing(SKETCH_FROM_POINTS) and self._basis is not None
 
     @cached_property
     def _whole_points(self) -> Screen:
         return Screen(self.X, self._center, FLOAT32)
 
     @cached_property
-    def _sketches(self) -> Screen | None:
-        if sketches := sketches_if_useful(self.X, self._center):
+    def _basis(self) -> Array | None:
+        if (basis := useful_basis(self.X, self._center)) is not None:
             # The whole points are as large as X, and will seldom be needed again.
             vars(self).pop("_whole_points", None)
-        return sketches
+        return basis
 
     @cached_property
-    def _short_sketches(self) -> Screen:
-        return short_sketches(self.X, self._center)
+    def _sketches(self) -> Screen:
+        return Screen(self.X, self._center, FLOAT32, self._basis)
+
+    @cached_property
+    def _cascade(self) -> Cascade:
+        return Cascade(self.X, self._center)
 
     def _careful_screen(self, k: int) -> Screen:
         """For what float32 cannot tell apart: very close points, copies, and extreme scales."""

@@ -94,7 +94,6 @@ class MultiProbeIndex:
         self._tuned: dict[tuple[int, float, bool], Effort] = {}
         self._trial_radii: dict[int, Array] = {}
 
-    @own_threads()
     def search(
         self,
         k: int,
@@ -171,6 +170,7 @@ class MultiProbeIndex:
         width += self._sketches.rows.shape[1] + 16 * self.n_tables * effort.n_probes
         return row_blocks(len(Q), 2 * width, Q, min_rows=SCORES_IN_A_BATCH // width)
 
+    @own_threads()
     def _search(self, k: int, Q: Array, effort: Effort, trial_radii: Array = None) -> Neighbors:
         xp, dtype = namespace(Q), np.result_type(self.X.dtype, Q.dtype)
         found = Neighbors(xp.full((len(Q), k), np.inf, dtype), xp.empty((len(Q), k), np.int64))

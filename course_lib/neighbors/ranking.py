@@ -6,10 +6,10 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block, row_blocks
+from course_lib.core.distances import squared_norms
 from course_lib.neighbors.buckets import places_in_runs, run_numbers
-from course_lib.neighbors.estimates import Lifted, lift, median_point
+from course_lib.neighbors.estimates import factors_of, median_point
 from course_lib.neighbors.probing import smallest
-from course_lib.neighbors.pruning import sketch
 from course_lib.reduction import principal_components
 
 PRINCIPAL_WIDTH = 126
@@ -22,8 +22,8 @@ class Sketches:
 
     Split x into its principal coordinates s and a rest of length :math:`\rho`. Then
     :math:`q^\top x = s_q^\top s_x + \rho_q \rho_x \cos\theta`, and only the angle between the
-    rests is unknown. Exact search must allow for a cosine of 1. Here a guess will do: it is near 0
-    for strangers and 1 for twins, so we take 1/2, by storing :math:`\rho/\sqrt2`.
+    rests is unknown. A guess will do: the cosine is near 0 for strangers and 1 for twins, so we
+    take 1/2, by storing :math:`\rho/\sqrt2`.
 
     The components are those of `sample`. Sketches are float32, in units of its size.
     """
@@ -46,13 +46,13 @@ class Sketches:
 
     def convert(self, points: Array) -> Array:
         """The sketch of each of `points`, as a row."""
-        xp, dtype = namespace(points), np.result_type(points.dtype, self._center.dtype)
-        rows = sketch(lift(points, self._center, dtype), self._basis)
+        xp, moved = namespace(points), points - self._center
+        principal, norms = moved @ self._basis, squared_norms(moved)
+        rests = xp.maximum(norms - squared_norms(principal), 0) / 2
         # While every column is a length, one change of units serves them all.
-        rows[:, -1] **= 0.5
-        farthest = min(FARTHEST * self._unit, float(np.finfo(dtype).max))
+        rows = xp.column_stack([principal, xp.sqrt(rests), xp.sqrt(norms)])
+        farthest = min(FARTHEST * self._unit, float(np.finfo(rows.dtype).max))
         rows = (xp.clip(rows, -farthest, farthest) / self._unit).astype(np.float32, copy=False)
-        rows[:, -2] /= math.sqrt(2)
         rows[:, -1] **= 2
         return rows
 
@@ -65,7 +65,7 @@ class Sketches:
         Returns `scores` and `seats`. ``scores[seats[i, p]]`` scores ``entries[probed[i, p]]``.
         """
         xp, size = namespace(queries), entries.shape[1]
-        factors = Lifted(queries, gamma=math.inf).factors()
+        factors = factors_of(queries)
         seats, buckets, height = _seat_by_bucket(probed, len(entries))
         seated = xp.zeros((len(buckets), height), dtype=np.int64)
         seated.reshape(-1)[seats] = xp.arange(len(queries))[:, None]

@@ -1,18 +1,24 @@
-"""The forms in which a search compares points: whole, or as long or short sketches."""
+"""The forms in which a search compares points: whole, or as *sketches*.
+
+A sketch is a point's coordinates along a few principal components. A projection never lengthens a
+vector, so sketches are never further apart than their points. That holds for any orthonormal
+basis, however rough, and on data with structure it rules out most points at a fraction of the cost.
+"""
+
+import math
 
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block, row_blocks, spread_sample
+from course_lib.core.distances import squared_norms
 from course_lib.core.threads import own_threads
-from course_lib.neighbors.estimates import FLOAT32, Lifted, lift
-from course_lib.neighbors.pruning import Sketcher
-from course_lib.neighbors.sieve import SUBTRACTION_COST
+from course_lib.neighbors.estimates import FLOAT32, Queries, gamma_of, lift
+from course_lib.neighbors.shortlist import SUBTRACTION_COST
 
 # Points this wide are worth sketching. A sketch keeps a third of the width, up to a limit.
 WIDE_FROM = 192
 WIDEST_SKETCH = 160
-SHORT_SKETCH = 48
 ROWS_FOR_COMPONENTS = 2048
 # Sketches are made only if, in a trial of this size, they leave few points to be measured.
 ROWS_FOR_A_TRIAL, TRIAL_QUERIES = 1024, 64
@@ -20,9 +26,10 @@ MOST_NOT_RULED_OUT = 1 / SUBTRACTION_COST
 
 
 class Screen:
-    """The rows of `X` as `points` to estimate with: lifted in `dtype`, and perhaps sketched.
+    """The rows of `X` as lifted `points` in `dtype`: whole, or sketched in the columns of `basis`.
 
-    `row_numbers` chooses some of the rows, and by default all.
+    They are first moved to `center`, since short vectors round less. `row_numbers` chooses some of
+    the rows, and by default all.
     """
 
     def __init__(
@@ -30,58 +37,71 @@ class Screen:
         X: Array,
         center: Array,
         dtype: np.dtype,
-        sketcher: Sketcher | None = None,
+        basis: Array = None,
         row_numbers: Array = None,
     ) -> None:
-        self.center, self.dtype, self.sketcher = center, dtype, sketcher
-        self.is_sketch, self.n_rows = sketcher is not None, len(X)
+        self.X, self.center, self.dtype, self.basis = X, center, dtype, basis
+        self.is_sketch, d = basis is not None, len(center)
+        self.width, self.gamma = d, gamma_of(d, dtype)
+        if self.is_sketch:
+            # Each of the coordinates brings a rounding error of its own.
+            self.width = basis.shape[1]
+            self.gamma = gamma_of(d, dtype, in_parts=False) * (1 + math.sqrt(self.width) / 2)
         self.row_numbers = namespace(X).arange(len(X)) if row_numbers is None else row_numbers
-        self.X = X if len(self.row_numbers) == len(X) else X[row_numbers]
-        self.points = self.convert_all(self.X)
-
-    def convert(self, X: Array) -> Lifted:
-        """A few points, or one, in this screen's form."""
-        lifted = lift(X, self.center, self.dtype)
-        return self.sketcher(lifted) if self.sketcher else lifted
-
-    def convert_all(self, X: Array) -> Lifted:
-        """`convert` by blocks, so that sketches never need a second copy of wide points."""
-        blocks = row_blocks(len(X), 2 * X.shape[1], X)
-        if len(blocks) == 1:
-            return self.convert(X)
-        first, gamma = self.convert(X[0])
-        rows = namespace(X).empty((len(X), len(first)), dtype=self.dtype)
+        self.points = namespace(X).empty((len(self.row_numbers), self.width + 1), dtype)
 
         def fill(block: slice) -> None:
-            rows[block] = self.convert(X[block]).rows
+            self._fill(self.points[block], X[block if row_numbers is None else row_numbers[block]])
 
-        for_each_block(fill, blocks, X)
-        return Lifted(rows, gamma)
+        for_each_block(fill, row_blocks(len(self.points), 2 * d, X), X)
+
+    def queries(self, Q: Array) -> Queries:
+        """A few queries, or one, in this screen's form."""
+        rows = namespace(Q).empty((*Q.shape[:-1], self.width + 1), self.dtype)
+        moved = self._fill(rows, Q)
+        return Queries(rows, squared_norms(moved) if self.is_sketch else rows.T[-1], self.gamma)
+
+    def _fill(self, rows: Array, X: Array) -> Array:
+        """Write the points `X` into `rows`, and return them as they were before any sketching."""
+        xp = namespace(X)
+        moved = xp.empty(X.shape, self.dtype) if self.is_sketch else rows[..., :-1]
+        xp.subtract(X, self.center, out=moved)
+        if self.is_sketch:
+            xp.matmul(moved, self.basis, out=rows[..., :-1])
+        lift(rows)
+        return moved
 
 
 @own_threads()
-def sketches_if_useful(X: Array, center: Array) -> Screen | None:
-    """Sketches of `X`, if a sample shows that they would be much shorter and rule out much."""
+def useful_basis(X: Array, center: Array) -> Array | None:
+    """A basis for sketches, if a sample shows that they would be much shorter and rule out much."""
     if X.shape[1] < WIDE_FROM:
         return None
-    sketcher = sketcher_for(X, center, FLOAT32, min(X.shape[1] // 3, WIDEST_SKETCH))
+    basis = rough_components(X, center, FLOAT32, min(X.shape[1] // 3, WIDEST_SKETCH))
     # Counting from the other end gives mostly other rows. The components would flatter their own.
-    others = lift(spread_sample(X[::-1], ROWS_FOR_A_TRIAL), center, FLOAT32)
-    if sketcher.share_not_ruled_out(others, TRIAL_QUERIES) > MOST_NOT_RULED_OUT:
-        return None
-    return Screen(X, center, FLOAT32, sketcher)
+    sample = (spread_sample(X[::-1], ROWS_FOR_A_TRIAL) - center).astype(FLOAT32)
+
+    def estimates(points: Array) -> Array:
+        asked = spread_sample(points, TRIAL_QUERIES)
+        return squared_norms(asked)[:, None] + squared_norms(points) - 2 * asked @ points.T
+
+    to_nearest_other = np.partition(estimates(sample), 1)[:, 1:2]
+    not_ruled_out = (estimates(sample @ basis) <= to_nearest_other).mean()
+    return basis if not_ruled_out <= MOST_NOT_RULED_OUT else None
 
 
-@own_threads()
-def short_sketches(X: Array, center: Array) -> Screen:
-    """Still shorter sketches of `X`, for single queries."""
-    sketcher = sketcher_for(X, center, FLOAT32, min(X.shape[1] // 6, SHORT_SKETCH))
-    screen = Screen(X, center, FLOAT32, sketcher)
-    # A product with one vector is faster if each coordinate is stored in one long run.
-    screen.points = screen.points._replace(rows=np.asfortranarray(screen.points.rows))
-    return screen
+def rough_components(X: Array, center: Array, dtype: np.dtype, width: int) -> Array:
+    """Up to `width` orthonormal columns, which nearly span the principal components of `X`.
+
+    They come from one step of the power method, started from some of the rows.
+    """
+    sample = (spread_sample(X, ROWS_FOR_COMPONENTS) - center).astype(dtype)
+    sample -= sample.mean(axis=0)
+    sample /= float(np.abs(sample).max()) or 1.0
+    start = sample[:: max(len(sample) // width, 1)][:width]
+    return orthonormal(sample.T @ (sample @ start.T), dtype)
 
 
-def sketcher_for(X: Array, center: Array, dtype: np.dtype, width: int) -> Sketcher:
-    """Makes sketches with `width` principal coordinates, which it learns from a sample of `X`."""
-    return Sketcher(lift(spread_sample(X, ROWS_FOR_COMPONENTS), center, dtype), width)
+def orthonormal(columns: Array, dtype: np.dtype) -> Array:
+    """A basis for the `columns`, made in float64 so that it is orthonormal to the last digit."""
+    return np.linalg.qr(columns.astype(float))[0].astype(dtype)

@@ -9,7 +9,6 @@ from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block
 from course_lib.neighbors.routes import choose_route
 from course_lib.neighbors.screens import Screen
-from course_lib.neighbors.shortlist import Shortlist
 from course_lib.neighbors.sieve import Sieve
 from course_lib.neighbors.tree import Tree
 
@@ -45,18 +44,15 @@ class Search:
 
         return self._answer_all(answer, tree.groups(self.Q, count))
 
-    def by_screen(self, screen: Screen, may_give_up: bool) -> bool:
+    def by_screen(self, screen: Screen, may_give_up: bool = True) -> bool:
         """Answer from the candidates that a sieve keeps, comparing points in that form."""
-        queries = screen.points if self.Q is screen.X else screen.convert_all(self.Q)
-        route = choose_route(screen, self.Q, queries, self.k)
+        route = choose_route(screen, self.Q, self.k)
 
         def answer(group: Array) -> Array:
-            rows = self._waiting[group]
-            shortlist = Shortlist(self.X, self.Q.take(group, axis=0), self.k)
-            sieve = Sieve(shortlist, queries.take(group), screen.is_sketch, may_give_up)
-            if not sieve.sift(route.tiles(group, sieve)):
+            rows, sieve = self._waiting[group], Sieve(screen, self.Q[group], self.k)
+            if (lists := sieve.sift(route.tiles(sieve), may_give_up)) is None:
                 return rows
-            self._record(rows, shortlist.squared, shortlist.indices)
+            self._record(rows, *lists)
             return rows[:0]
 
         return self._answer_all(answer, route.groups)

@@ -1,11 +1,12 @@
 """Passing every point through a sieve of estimates, so that only a few need to be measured.
 
 Any k points give a query a *radius* that holds its k nearest. A point whose estimate lies beyond
-the radius is dropped, and the others are candidates. The best candidates give a smaller radius,
-which drops more. Those that remain at the end are measured.
+the radius is dropped, and the others are candidates. The points come in tiles, and each tile may
+shrink the radius. The candidates that lie within the last radius are measured.
 
-The estimates of whole points are close enough to give the radii. Those of sketches are only lower
-bounds, so there the best candidates are measured first, and the radii come from the shortlist.
+To find k good points quickly, we deal the points into piles and note each pile's lowest score. With
+many more piles than k, the nearest points rarely share one, so the best points of the k best piles
+are nearly the k best of all. And a pile whose best point is beyond the radius need not be opened.
 """
 
 from collections.abc import Iterable
@@ -14,190 +15,110 @@ from typing import NamedTuple
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import row_blocks
-from course_lib.neighbors.estimates import FLOAT32, Lifted, lift, with_allowance
-from course_lib.neighbors.shortlist import Shortlist
+from course_lib.core.distances import pair_squared_distances
+from course_lib.neighbors.estimates import FLOAT32, with_allowance
+from course_lib.neighbors.screens import Screen
+from course_lib.neighbors.shortlist import SUBTRACTION_COST, Lists, most_candidates, nearest_of
 
-# Measuring one pair by subtraction costs about as much as this many pairs in a matrix product.
-SUBTRACTION_COST = 40
-# The candidates are thinned out when they outnumber the neighbours by this factor.
-ROOM = 4
-# Past this many candidates, they are measured at once, to bound the memory.
-MOST_HELD = 2**21
-FEWEST_PILES = 128
+FEWEST_PILES, PILES_PER_NEIGHBOR = 128, 4
 
 
 class Candidates(NamedTuple):
-    """Pairs of a query (the *owner*) and a row of X, with scores as in `Lifted.factors`."""
+    """Pairs of a query (the *owner*) and a row of X, with their scores."""
 
     owners: Array
     points: Array
     scores: Array
 
-    def where(self, wanted: Array) -> "Candidates":
-        kept = namespace(wanted).flatnonzero(wanted)
-        return Candidates(*(part[kept] for part in self))
-
 
 class Sieve:
-    """Finds the candidates of a group of queries, and offers them to its `shortlist`.
+    """Finds the k nearest rows to each of the queries `Q`, comparing points as `screen` does."""
 
-    Parameters
-    ----------
-    shortlist : Shortlist
-    queries : Lifted
-        The shortlist's queries, in the same form as the points to be scanned.
-    is_sketch : bool
-        Whether that form is a sketch, whose estimates bound a distance only from below.
-    may_give_up : bool
-        Whether to stop if better estimates would cost less than measuring.
-    """
+    def __init__(self, screen: Screen, Q: Array, k: int) -> None:
+        self.X, self.Q, self.k = screen.X, Q, k
+        self.queries, self.is_sketch = screen.queries(Q), screen.is_sketch
+        self.n_piles = min(max(FEWEST_PILES, PILES_PER_NEIGHBOR * k), len(screen.points))
+        # For each pile and query, the lowest score so far, and the least distance measured.
+        self._lowest = namespace(Q).full((self.n_piles, len(Q)), np.inf, screen.dtype)
+        self._measured: Array = self._lowest.copy() if self.is_sketch else None
+        self._held: list[Candidates] = []
 
-    def __init__(
-        self, shortlist: Shortlist, queries: Lifted, is_sketch: bool, may_give_up: bool
-    ) -> None:
-        m, n, k = len(queries.rows), len(shortlist.X), shortlist.k
-        self.shortlist, self.queries = shortlist, queries
-        self.is_sketch, self.may_give_up, self._gave_up = is_sketch, may_give_up, False
-        # Each query's radius, and the highest score within it. The first tile sets them.
-        self.squared_radii: Array = None
-        self._limits: Array = None
-        self._factors = queries.factors()
-        self._found: list[Candidates] = []
-        self._room, self._budget = ROOM * k * m, m * most_candidates(n, k)
-        self._n_measured = 0
+    def sift(self, tiles: Iterable[tuple[Array, Array]], may_give_up: bool = True) -> Lists | None:
+        """The lists of `nearest_of`. Or None, if better estimates would cost less than measuring.
 
-    def sift(self, tiles: Iterable[tuple[Lifted, Array]]) -> bool:
-        """Fill the shortlist from `tiles` of points with their row numbers. False if it gave up.
-
-        The first tile sets the first radii, so it should hold many more than k points.
+        Each tile has lifted points and their row numbers. The first must have k or more.
         """
+        room = len(self.Q) * most_candidates(len(self.X), self.k)
         for points, row_numbers in tiles:
-            self._scan(points, row_numbers)
-            if self._gave_up:
-                return False
-        if self._n_found() > 1.5 * self.shortlist.k * len(self._factors):
-            self._thin_out()
-        if self._found:
-            self._measure(self._take_found())
-        return not self._gave_up
+            self.scan(points, row_numbers)
+            if sum(len(part.owners) for part in self._held) > 2 * room and self._thin_out() > room:
+                if may_give_up:
+                    return None
+                self._hold_only_the_nearest()
+        return None if self._thin_out() > room and may_give_up else self._nearest()
 
-    def _scan(self, points: Lifted, row_numbers: Array) -> None:
-        """Keep as candidates the points of one tile that may lie within a query's radius."""
-        xp, m, k = namespace(points.rows), len(self._factors), self.shortlist.k
-        scores = points.scores(self._factors)
-        pairs = None if self.squared_radii is None else xp.flatnonzero(scores <= self._limits)
-        if pairs is None or len(pairs) > 2 * k * m + scores.size // 8:
-            # There are no radii yet, or these points are much nearer than the earlier ones.
-            cuts = kth_smallest_or_more(scores, k)
-            if self.is_sketch:
-                best = xp.flatnonzero(scores <= cuts)
-                self._measure(_listed(scores, best, row_numbers))
-                scores.ravel()[best] = np.nan  # It fails every comparison, so none comes twice.
-            self._shrink_radii(cuts)
-            pairs = xp.flatnonzero(scores <= self._limits)
-            # With whole points, all but k of a query's pairs are now close calls.
-            if self.may_give_up and not self.is_sketch and len(pairs) > self._budget:
-                self._gave_up = True
-                return
-        self._found.append(_listed(scores, pairs, row_numbers))
-        if self._n_found() > self._room:
-            self._thin_out()
-
-    def _n_found(self) -> int:
-        return sum(len(part.owners) for part in self._found)
-
-    def _take_found(self) -> Candidates:
-        parts, self._found = self._found, []
-        concatenate = namespace(self._factors).concatenate
-        return Candidates(*map(concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
-
-    def _thin_out(self) -> None:
-        """Take radii from the best candidates, and drop those that lie outside them."""
-        found = self._take_found()
-        cuts = _kth_smallest_of_each(found, self.shortlist.k, len(self._factors))
+    def scan(self, points: Array, row_numbers: Array) -> None:
+        """Shrink the `squared_radii` by one tile, and hold its points that may lie within them."""
+        xp, m = namespace(points), len(self.Q)
+        piles = self._deal(points)
+        minima = piles.min(axis=0).reshape(-1, m)
+        cuts = self._kth(xp.minimum(self._lowest, minima, out=self._lowest))
         if self.is_sketch:
-            is_best = found.scores <= cuts[found.owners]
-            self._measure(found.where(is_best))
-            found = found.where(~is_best)
-        self._shrink_radii(cuts)
-        found = found.where(found.scores <= self._limits[found.owners])
-        if len(found.owners) > min(self._budget, MOST_HELD):
-            self._measure(found)
-        else:
-            self._found, self._room = [found], max(self._room, 3 * len(found.owners))
-
-    def _measure(self, found: Candidates) -> None:
-        """Offer the candidates to the shortlist, or give up if that would exceed the budget."""
-        if self.is_sketch and self.squared_radii is not None:
-            found = _rechecked(found, self.shortlist)
-        self._n_measured += len(found.owners)
-        self._gave_up = self.may_give_up and self._n_measured > self._budget
-        if not self._gave_up:
-            self.shortlist.offer(found.owners, found.points)
-
-    def _shrink_radii(self, cuts: Array) -> None:
-        """Each query has k points that score at most its cut. With sketches, they are measured."""
-        if self.is_sketch:
-            radii = self.shortlist.squared_radii.astype(cuts.dtype)
-        else:
-            radii = self.queries.squared_radii(cuts)
-        radii, known = with_allowance(radii, self.shortlist.X), self.squared_radii
-        self.squared_radii = radii if known is None else namespace(radii).minimum(radii, known)
+            # A sketch bounds a distance only from below, so the best points must be measured.
+            best = xp.flatnonzero(minima <= cuts)
+            rows = row_numbers[piles.take(best, axis=1).argmin(axis=0) * self.n_piles + best // m]
+            squared = pair_squared_distances(self.Q, self.X, best % m, rows)
+            self._measured.flat[best] = xp.minimum(self._measured.take(best), squared)
+        radii = self._kth(self._measured) if self.is_sketch else self.queries.squared_radii(cuts)
+        self.squared_radii = with_allowance(radii, self.X)
         self._limits = self.queries.highest_scores(self.squared_radii)
+        self._held.append(self._open(piles, xp.flatnonzero(minima <= self._limits), row_numbers))
 
+    def _deal(self, points: Array) -> Array:
+        """The scores, with pile p of query q in column ``p * m + q``. Spare places are infinite."""
+        n, depth = len(points), -(-len(points) // self.n_piles)
+        scores = namespace(points).empty((depth * self.n_piles, len(self.Q)), points.dtype)
+        self.queries.scores(points, out=scores[:n])
+        scores[n:] = np.inf
+        return scores.reshape(depth, -1)
 
-def most_candidates(n: int, k: int) -> int:
-    """Measuring more for one query would cost more than estimating all n distances again."""
-    return 4 * k + n // SUBTRACTION_COST
+    def _kth(self, by_pile: Array) -> Array:
+        by_query = by_pile.T.copy()
+        by_query.sort(axis=1)
+        return by_query[:, self.k - 1]
 
+    def _open(self, piles: Array, columns: Array, row_numbers: Array) -> Candidates:
+        """The points within the limits in those `columns` of `piles`."""
+        numbers = columns // len(self.Q)
+        owners, scores = columns - numbers * len(self.Q), piles.take(columns, axis=1)
+        places = namespace(piles).flatnonzero(scores <= self._limits[owners])
+        depths = places // max(len(columns), 1)
+        which = places - depths * len(columns)
+        points = row_numbers[depths * self.n_piles + numbers[which]]
+        return Candidates(owners[which], points, scores.take(places))
 
-def kth_smallest_or_more(scores: Array, k: int) -> Array:
-    """For each column, a value that k of its entries do not exceed, and seldom many more.
+    def _thin_out(self) -> int:
+        """Drop the candidates that lie beyond the latest radii, and count the others."""
+        if len(self._held) > 1:
+            xp = namespace(self.Q)
+            held = Candidates(*map(xp.concatenate, zip(*self._held, strict=True)))
+            kept = xp.flatnonzero(held.scores <= self._limits[held.owners])
+            self._held = [Candidates(*(part[kept] for part in held))]
+        return len(self._held[0].owners)
 
-    Deal the column into piles and take the k-th smallest of the piles' minima. That costs one pass,
-    far less than a partition, and with many more piles than k the best entries rarely share one.
-    """
-    n, m = scores.shape
-    depth = max(n // max(FEWEST_PILES, 4 * k), 1)
-    minima = scores[: n - n % depth].reshape(depth, -1).min(axis=0).reshape(-1, m).T.copy()
-    minima.sort(axis=1)
-    return minima[:, k - 1].copy()
+    def _nearest(self) -> Lists:
+        """Measure the candidates. If sketches left the queries many in common, sift those again."""
+        (owners, points, _), m = self._held[0], len(self.Q)
+        if self.is_sketch:
+            shared = np.flatnonzero(np.bincount(points))
+            if len(shared) * (m + SUBTRACTION_COST) < SUBTRACTION_COST * len(points):
+                whole = Screen(self.X, self.Q[0], FLOAT32, row_numbers=shared)
+                if lists := Sieve(whole, self.Q, self.k).sift([(whole.points, shared)]):
+                    return lists
+        return nearest_of(self.X, self.Q, owners, points, self.k)
 
-
-def _rechecked(found: Candidates, shortlist: Shortlist) -> Candidates:
-    """The candidates of sketches that whole points cannot rule out, if that is cheap to learn.
-
-    Nearby queries share most of their candidates, so one small product estimates them all.
-    """
-    X, Q = shortlist.X, shortlist.queries
-    is_shared = np.zeros(len(X), dtype=bool)
-    is_shared[found.points] = True
-    shared = np.flatnonzero(is_shared)
-    if len(shared) * (len(Q) + SUBTRACTION_COST) >= SUBTRACTION_COST * len(found.points):
-        return found
-    queries, scores = lift(Q, Q[0], FLOAT32), np.empty((len(shared), len(Q)), dtype=FLOAT32)
-    factors = queries.factors()
-    for rows in row_blocks(len(shared), X.shape[1], X):
-        scores[rows] = lift(X.take(shared[rows], axis=0), Q[0], FLOAT32).scores(factors)
-    limits = queries.highest_scores(with_allowance(shortlist.squared_radii, X))
-    places = np.searchsorted(shared, found.points)
-    return found.where(scores[places, found.owners] <= limits[found.owners])
-
-
-def _listed(scores: Array, pairs: Array, row_numbers: Array) -> Candidates:
-    """The candidates at the flat positions `pairs` of `scores`, which has one column a query."""
-    rows = pairs // scores.shape[1]
-    return Candidates(pairs - rows * scores.shape[1], row_numbers[rows], scores.ravel()[pairs])
-
-
-def _kth_smallest_of_each(found: Candidates, k: int, n_queries: int) -> Array:
-    """Each query's k-th smallest score, or infinity if it has fewer."""
-    xp, count = namespace(found.scores), len(found.scores)
-    by_score = xp.argsort(found.scores)
-    keys = found.owners[by_score] * count + xp.arange(count)
-    keys.sort()
-    starts = xp.searchsorted(keys, xp.arange(n_queries + 1) * count)
-    places = starts[:-1] + (k - 1)
-    kth = found.scores[by_score[keys[xp.minimum(places, count - 1)] % count]]
-    return xp.where(places < starts[1:], kth, np.inf)
+    def _hold_only_the_nearest(self) -> None:
+        """Where very many points tie, measuring them early keeps the memory small."""
+        xp, points = namespace(self.Q), self._nearest()[1].ravel()
+        owners = xp.arange(len(points)) // self.k
+        self._held = [Candidates(owners, points, xp.full(len(points), -np.inf))]

@@ -19,12 +19,13 @@ from course_lib.neighbors import (
     ExactIndex,
     estimates,
     exact,
+    leaves,
     nearest_neighbors,
-    pruning,
     routes,
     screens,
     shortlist,
     sieve,
+    single,
     tree,
 )
 
@@ -60,7 +61,7 @@ def assert_as_defined(found, X, k, queries=None, every=1):
         assert found.distances[i].tolist() == np.sqrt(squared[indices]).tolist()
 
 
-def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
+def shrink_pruning(monkeypatch, by_leaves=True, wide_from=12):
     for module, name, value in [
         (exact, "SKETCH_FROM_POINTS", 1),
         (exact, "MANY_QUERIES", 1),
@@ -68,17 +69,17 @@ def shrink_pruning(monkeypatch, leaves=True, wide_from=12):
         (screens, "WIDE_FROM", wide_from),
         (exact, "POINTS_PER_NEIGHBOR", 1),
         (screens, "MOST_NOT_RULED_OUT", 1),
-        (routes, "LEAVES_FROM", 1 if leaves else np.inf),
+        (routes, "LEAVES_FROM", 1 if by_leaves else np.inf),
         (routes, "LEAF_WIDTH", 4),
         (routes, "MOST_IN_REACH", 1),
         (routes, "QUERIES_AT_ONCE", 24),
-        (routes, "FIRST_LOOK", 8),
         (routes, "FIRST_LOOK_PER_DIMENSION", 2),
-        (routes, "NARROWEST_TILE", 32),
+        (routes, "POINTS_AT_ONCE", 32),
         (sieve, "SUBTRACTION_COST", 4),
+        (shortlist, "SUBTRACTION_COST", 4),
         (sieve, "FEWEST_PILES", 8),
-        (sieve, "ROOM", 2),
-        (pruning, "LEAF_SIZE", 24),
+        (leaves, "LEAF_SIZE", 24),
+        (single, "STAGES", (2, 5, 9)),
     ]:
         monkeypatch.setattr(module, name, value)
 
@@ -108,18 +109,19 @@ def early_tree(monkeypatch, small_blocks):
 def work(monkeypatch):
     """Lists the multiplications in each tile of estimates, and the pairs in each measurement."""
     counts = {"products": [], "measured": []}
-    scan, offer = sieve.Sieve._scan, shortlist.Shortlist.offer
+    scan, measure = sieve.Sieve.scan, shortlist.pair_squared_distances
 
     def counted_scan(self, points, row_numbers):
-        counts["products"].append(len(self.queries.rows) * points.rows.size)
+        counts["products"].append(len(self.Q) * points.size)
         scan(self, points, row_numbers)
 
-    def counted_offer(self, owners, points):
+    def counted_measure(Q, X, owners, points):
         counts["measured"].append(len(owners))
-        offer(self, owners, points)
+        return measure(Q, X, owners, points)
 
-    monkeypatch.setattr(sieve.Sieve, "_scan", counted_scan)
-    monkeypatch.setattr(shortlist.Shortlist, "offer", counted_offer)
+    monkeypatch.setattr(sieve.Sieve, "scan", counted_scan)
+    for module in (sieve, shortlist):
+        monkeypatch.setattr(module, "pair_squared_distances", counted_measure)
     return counts
 
 
@@ -156,11 +158,11 @@ def test_awkward_float32_points_get_their_true_neighbours(backend, kind):
     assert_exact((distances, indices), X, 5)
 
 
-@pytest.mark.parametrize("leaves", [False, True], ids=["in order", "leaves"])
+@pytest.mark.parametrize("by_leaves", [False, True], ids=["in order", "leaves"])
 @pytest.mark.parametrize("d", [3, 20], ids=["whole points", "sketches"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_pruning_loses_no_neighbour(monkeypatch, small_blocks, kind, d, leaves):
-    shrink_pruning(monkeypatch, leaves)
+def test_pruning_loses_no_neighbour(monkeypatch, small_blocks, kind, d, by_leaves):
+    shrink_pruning(monkeypatch, by_leaves)
     X = awkward_points(kind, d)
     assert_exact(nearest_neighbors(X, 3), X, 3)
     assert_exact(nearest_neighbors(X[:200], 3, X[200:]), X[:200], 3, X[200:])
@@ -216,17 +218,39 @@ def test_close_calls_are_estimated_again_and_not_all_measured(backend, work):
 
 
 def test_points_that_come_ever_nearer_are_not_all_kept(monkeypatch, small_blocks, work):
-    shrink_pruning(monkeypatch, leaves=False)
+    shrink_pruning(monkeypatch, by_leaves=False)
     X, Q = np.linspace(1, 0, 300)[:, None], np.zeros((20, 1))
     assert_exact(nearest_neighbors(X, 2, Q), X, 2, Q)
     assert sum(work["measured"]) <= 3 * len(Q)
 
 
-@pytest.mark.parametrize("d", [3, 20], ids=["whole points", "sketches"])
-def test_candidates_measured_early_to_save_memory_are_not_lost(early_pruning, monkeypatch, d):
-    monkeypatch.setattr(sieve, "MOST_HELD", 4)
-    X = awkward_points("nearly low rank", d)
-    assert_exact(nearest_neighbors(X, 3), X, 3)
+def test_candidates_measured_early_to_save_memory_are_not_lost(backend, early_pruning, work):
+    # Every row ties with every other, except for the few that are shrunk.
+    X = np.diag(np.where(np.arange(150) % 70 == 9, 0.5, 1))
+    found = nearest_neighbors(backend.array(X), 5, backend.array(-X[:8]))
+    assert_array_equal(backend.host(found.indices), brute_force(X, 5, -X[:8])[1])
+    assert len(work["measured"]) > 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_cascade_keeps_every_neighbour(monkeypatch, kind):
+    monkeypatch.setattr(single, "STAGES", (2, 5, 9))
+    points = awkward_points(kind, 20)
+    X, Q = points[20:], points[:20]
+    cascade = single.Cascade(X, estimates.median_point(X))
+    for k in (1, 4, len(X)):
+        for q, true in zip(Q, brute_force(X, k, Q)[1], strict=True):
+            assert set(true) <= set(cascade.candidates(q, k))
+
+
+def test_each_stage_of_the_cascade_rules_more_out(monkeypatch):
+    X = np.random.default_rng(0).standard_normal((600, 40)) * 0.8 ** np.arange(40)
+    counts = []
+    for stages in [(3,), (3, 8), (3, 8, 20)]:
+        monkeypatch.setattr(single, "STAGES", stages)
+        cascade = single.Cascade(X[20:], X[0])
+        counts.append(sum(len(cascade.candidates(q, 3)) for q in X[:20]))
+    assert counts[2] < counts[1] < counts[0] < 20 * len(X) / 2
 
 
 def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
@@ -236,14 +260,15 @@ def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
     assert sum(work["products"]) < 3000**2 * 31 / 4
     work["products"].clear()
     nearest_neighbors(awkward_points("isotropic", 30, n=3000), 3)
-    assert (sum(work["products"]), len(work["products"]) <= 8) == (3000**2 * 31, True)
+    after_the_trial = work["products"][routes.TRIALS :]
+    assert (sum(after_the_trial), len(after_the_trial) <= 8) == (3000**2 * 31, True)
 
 
-@given(arrays(np.int8, st.tuples(st.integers(1, 600), st.integers(1, 3))), st.integers(1, 600))
-def test_the_cut_from_piles_is_an_entry_no_smaller_than_the_kth(scores, k):
-    k = min(k, len(scores))
-    cuts = sieve.kth_smallest_or_more(scores, k)
-    assert ((scores <= cuts).sum(axis=0) >= k).all() and (scores == cuts).any(axis=0).all()
+def test_neighbours_that_all_fall_into_one_pile_are_found(backend):
+    rows = np.arange(8 * sieve.FEWEST_PILES + 3)
+    X = (rows % sieve.FEWEST_PILES + 1e-3 * rows[::-1])[:, None]
+    found = nearest_neighbors(backend.array(X), 6, backend.array(X[:3]))
+    assert_array_equal(backend.host(found.indices), brute_force(X, 6, X[:3])[1])
 
 
 def test_ties_go_to_the_earlier_row_across_tiles(backend, early_pruning):

@@ -1,11 +1,21 @@
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
-from course_lib.neighbors.shortlist import Shortlist
+from course_lib.neighbors.shortlist import nearest_of
 
 
-def test_later_offers_are_merged_and_ties_go_to_the_earlier_row(backend):
-    shortlist = Shortlist(backend.array([[-2.0], [1], [2], [5]]), backend.array([[0], [5]]), 2)
-    shortlist.offer(backend.array([0, 0], int), backend.array([3, 2], int))
-    shortlist.offer(backend.array([0, 1, 0], int), backend.array([1, 2, 0], int))
-    assert shortlist.indices.tolist() == [[1, 0], [2, 4]]
-    assert shortlist.squared.tolist() == [[1, 4], [9, np.inf]]
+def test_only_candidates_count_and_ties_go_to_the_earlier_row(backend):
+    X, Q = backend.array([[-2.0], [1], [2], [5]]), backend.array([[0], [5]])
+    owners, points = backend.array([[0, 0, 1, 0, 1, 0], [3, 2, 0, 1, 2, 0]], int)
+    squared, indices = nearest_of(X, Q, owners, points, 2)
+    assert indices.tolist() == [[1, 0], [2, 0]]
+    assert squared.tolist() == [[1, 4], [9, 49]]
+
+
+@given(arrays(int, (12, 2), elements=st.integers(-2, 2)), st.permutations(range(27)))
+def test_the_order_of_the_candidates_does_not_matter(grid, pairs):
+    X, Q = np.split(grid.astype(float), [9])
+    expected = np.square(Q[:, None] - X).sum(axis=2).argsort(axis=1, kind="stable")[:, :4]
+    assert nearest_of(X, Q, *np.divmod(pairs, 9), 4)[1].tolist() == expected.tolist()
