@@ -50,18 +50,17 @@ def stored_entries(A: Array) -> Array:
 
 
 def edges(A: Array) -> tuple[Array, Array, Array]:
-    """The non-zero entries of `A`, as ``(rows, columns, weights)``: each edge, both ways."""
-    xp = namespace(A)
+    """The non-zero entries above the diagonal, as ``(rows, columns, weights)``: each edge once."""
     if is_sparse(A):
         entries = A.tocoo()
-        if bool(entries.data.all()):
-            return entries.row, entries.col, entries.data
-        kept = xp.flatnonzero(entries.data)
-        return entries.row[kept], entries.col[kept], entries.data[kept]
-    shape = (int(xp.count_nonzero(A)), 3)
-    require_memory(shape, A, "The list of edges", "Use a sparse graph, such as knn_graph's.")
-    rows, columns = xp.nonzero(A)
-    return rows, columns, A[rows, columns]
+        rows, columns, weights = entries.row, entries.col, entries.data
+    else:
+        shape = (int(namespace(A).count_nonzero(A)), 3)
+        require_memory(shape, A, "The list of edges", "Use a sparse graph, such as knn_graph's.")
+        rows, columns = A.nonzero()
+        weights = A[rows, columns]
+    kept = ((rows < columns) & (weights != 0)).nonzero()[0]
+    return rows.take(kept), columns.take(kept), weights.take(kept)
 
 
 def from_edges(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Array:

@@ -1,7 +1,7 @@
 """The two halves of Lloyd's step: each point finds its nearest centre, each centre its mean."""
 
-from collections.abc import Callable
-from contextlib import closing
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +58,8 @@ def lloyd_step(X: Any, centers: Any) -> Step:
         The nearest of the *old* centres.
     """
     X, centers, labels = _labeled(X, centers)
-    return Step(cluster_means(*cluster_totals(X, labels, len(centers)), centers), labels)
+    sums, sizes = cluster_totals(X, labels[None], len(centers))
+    return Step(cluster_means(sums[0], sizes[0], centers), labels)
 
 
 def _labeled(X: Any, centers: Any) -> tuple[Array, Array, Array]:
@@ -67,8 +68,8 @@ def _labeled(X: Any, centers: Any) -> tuple[Array, Array, Array]:
     points = measured(X)
     centers = as_points(centers, "centers", like=X).astype(X.dtype, copy=False)
     if len(centers) > FEW_CENTERS:
-        points = screened_in_float32(points, copy=False)
-    return X, centers, assign(points, centers)[0]
+        points = screened_in_float32(points, centers)
+    return X, centers, assign(points, centers[None])[0].astype(np.int64)
 
 
 def point_costs(X: Array, centers: Array, labels: Array) -> Array:
@@ -77,57 +78,38 @@ def point_costs(X: Array, centers: Array, labels: Array) -> Array:
     return pair_squared_distances(X, centers, rows, labels).astype(np.float64, copy=False)
 
 
-def cluster_totals(X: Array, labels: Array, k: int) -> tuple[Array, Array]:
-    """Each cluster's sum of points, and its size.
+def cluster_totals(
+    X: Array, labels: Array, k: int, moved: Array = None, old: Array = None
+) -> tuple[Array, Array]:
+    """Each cluster's sum of points and its size, in float64, for `labels` of shape (starts, n).
+
+    Given the rows that have `moved` since the `old` labels, it is what those totals have gained.
 
     A product with the membership matrix adds in a fixed order, which a GPU's scattered additions
     do not, so a seed fixes the result there too.
     """
-    return _add_up(lambda rows: (_members(labels[rows], k, X.dtype), X[rows]), len(X), k, X)
+    xp, starts, m = namespace(X), len(labels), len(X if moved is None else moved)
+    numbers = xp.arange(k, dtype=np.min_scalar_type(k - 1))[:, None]
 
+    def add_up(part: slice) -> Array:
+        if moved is None:
+            block, members = X[part], labels[:, None, part] == numbers
+        else:
+            # In float64, hundreds of small changes leave no drift in the totals.
+            block = X.take(moved[part], axis=0).astype(np.float64, copy=False)
+            joined, left = (L.take(moved[part], axis=1)[:, None] == numbers for L in (labels, old))
+            members = joined.view(np.int8) - left.view(np.int8)
+        members = members.reshape(starts * k, len(block)).astype(block.dtype)
+        sizes = members.sum(axis=1, keepdims=True)
+        return xp.concatenate([members @ block, sizes], axis=1).astype(np.float64, copy=False)
 
-def changes_in_totals(
-    X: Array, moved: Array, old: Array, new: Array, k: int
-) -> tuple[Array, Array]:
-    """What `cluster_totals` gain when the rows `moved` change label from `old` to `new`."""
-    xp = namespace(X)
-
-    def factors(part: slice) -> tuple[Array, Array]:
-        members = _members(new[part], k, np.float64)
-        members[old[part], xp.arange(members.shape[1])] = -1
-        # In float64, hundreds of small changes leave no drift in the totals.
-        return members, X.take(moved[part], axis=0).astype(np.float64, copy=False)
-
-    return _add_up(factors, len(moved), k, X)
-
-
-def _members(labels: Array, k: int, dtype: Any) -> Array:
-    """The (k, m) matrix with a one in each column, in the row of that point's cluster."""
-    xp = namespace(labels)
-    members = xp.zeros((k, len(labels)), dtype=dtype)
-    members[labels, xp.arange(len(labels))] = 1
-    return members
-
-
-def _add_up(
-    factors: Callable[[slice], tuple[Array, Array]], m: int, k: int, X: Array
-) -> tuple[Array, Array]:
-    """Sums and sizes over m points. `factors` gives a block's membership matrix and points."""
-
-    def multiply(part: slice) -> tuple[Array, Array]:
-        members, points = factors(part)
-        sums = (members @ points).astype(np.float64, copy=False)
-        return sums, members.sum(axis=1, dtype=np.float64)
-
-    with closing(map_blocks(multiply, row_blocks(m, 2 * (X.shape[1] + k), X), X)) as totals:
-        sums, sizes = next(totals)
-        for block_sums, block_sizes in totals:
-            sums += block_sums
-            sizes += block_sizes
-    return sums, sizes
+    # A block never has more rows than float32 can count.
+    blocks = row_blocks(max(m, 1), max(8, 2 * (X.shape[1] + starts * k)), X)
+    totals = reduce(iadd, map_blocks(add_up, blocks, X)).reshape(starts, k, -1)
+    return totals[..., :-1], totals[..., -1]
 
 
 def cluster_means(sums: Array, sizes: Array, centers: Array) -> Array:
     """``sums / sizes``, except that an empty cluster keeps its row of `centers`."""
-    xp, sizes = namespace(sums), sizes[:, None]
+    xp, sizes = namespace(sums), sizes[..., None]
     return xp.where(sizes > 0, sums / xp.maximum(sizes, 1), centers).astype(centers.dtype)

@@ -10,16 +10,13 @@ Only the speed of the eigensolver depends on this module: it checks its answer a
 """
 
 import math
+from collections.abc import Callable
 
-import numpy as np
-
-from course_lib.clustering.affinity import stored_entries
 from course_lib.core.backend import Array, is_sparse, namespace, on_gpu
 from course_lib.core.blocks import for_each_block
 
 # No eigenvalue of a Laplacian exceeds twice its largest entry, which we scale to 1.
 TOP = 2.0
-# A sparse product has one thread, so each thread takes this many vectors through all of them.
 VECTORS_AT_ONCE = 8
 
 
@@ -34,14 +31,9 @@ def chebyshev_filter(L: Array, V: Array, cut: float, degree: int) -> Array:
     M is L, shifted and scaled to take the eigenvalues in [cut, TOP] onto [-1, 1]. The recurrence
     is :math:`T_{j+1} = 2 M T_j - T_{j-1}`, from :math:`T_0 = I` and :math:`T_1 = M`.
     """
-    xp, step = namespace(V), len(V)
-    if is_sparse(L) and not on_gpu(L):
-        # L is symmetric, and SciPy's product is faster by columns than by rows.
-        L, step = L.T, VECTORS_AT_ONCE
-    filtered, middle, radius = xp.empty_like(V), (TOP + cut) / 2, (TOP - cut) / 2
+    middle, radius = (TOP + cut) / 2, (TOP - cut) / 2
 
-    def apply(rows: slice) -> None:
-        older = xp.ascontiguousarray(V[rows].T, dtype=L.dtype)
+    def recur(L: Array, older: Array) -> Array:
         newer = (L @ older - middle * older) / radius
         for _ in range(degree - 1):
             product = L @ newer
@@ -49,19 +41,24 @@ def chebyshev_filter(L: Array, V: Array, cut: float, degree: int) -> Array:
             product *= 2 / radius
             product -= older
             older, newer = newer, product
-        filtered[rows] = newer.T
+        return newer
 
-    blocks = [slice(start, start + step) for start in range(0, len(V), step)]
-    for_each_block(apply, blocks, V)
-    return filtered
+    return on_rows(recur, L, V)
 
 
-def in_float32(L: Array) -> Array:
-    """A float32 copy of `L`, whose entries are at most 1, without those too small to matter.
+def on_rows(operator: Callable[[Array, Array], Array], L: Array, V: Array) -> Array:
+    """Apply ``operator(L, columns)`` to the rows of `V`, in the precision of `L`.
 
-    Some processors are a hundred times slower on numbers that are about to underflow.
+    SciPy's sparse product has one thread, so each of ours takes a few of the vectors.
     """
-    single = L.astype(np.float32)
-    entries = stored_entries(single)
-    entries *= namespace(entries).abs(entries) > 1e-15
-    return single
+    xp, step = namespace(V), len(V) or 1
+    if is_sparse(L) and not on_gpu(L):
+        # L is symmetric, and SciPy's product is faster by columns than by rows.
+        L, step = L.T, VECTORS_AT_ONCE
+    result = xp.empty(V.shape)
+
+    def apply(rows: slice) -> None:
+        result[rows] = operator(L, xp.ascontiguousarray(V[rows].T, dtype=L.dtype)).T
+
+    for_each_block(apply, [slice(start, start + step) for start in range(0, len(V), step)], V)
+    return result

@@ -32,8 +32,7 @@ def connected_components(A: Any) -> Components:
         Components are numbered from 0, in the order of their first vertices.
     """
     A = as_affinity(A)
-    rows, columns, _ = edges(A)
-    return join(A.shape[0], rows, columns)
+    return join(A.shape[0], *edges(A)[:2])
 
 
 def join(n: int, starts: Array, ends: Array) -> Components:
@@ -46,12 +45,12 @@ def join(n: int, starts: Array, ends: Array) -> Components:
     vertices = xp.arange(n, dtype=np.int32)
     roots = vertices.copy()
     while len(starts):
-        starts, ends = roots[starts], roots[ends]
+        starts, ends = roots.take(starts), roots.take(ends)
         crossing = xp.flatnonzero(starts != ends)
         starts, ends = starts[crossing], ends[crossing]
         xp.minimum.at(roots, xp.maximum(starts, ends), xp.minimum(starts, ends))
         # Pointing to the parent's parent halves the depth of every tree.
-        while bool(((higher := roots[roots]) != roots).any()):
+        while bool(((higher := roots.take(roots)) != roots).any()):
             roots = higher
     numbers = xp.cumsum(roots == vertices) - 1
     return Components(int(numbers[-1]) + 1, numbers[roots])

@@ -1,5 +1,6 @@
 """How good a partition of a graph is: the weight that it cuts, against its clusters' sizes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,22 +40,27 @@ def normalized_cut(A: Any, labels: Any) -> float:
 def _checked_cut(A: Any, labels: Any, by_volume: bool) -> float:
     A = as_affinity(A).astype(np.float64, copy=False)
     names, labels = as_labels(labels, A, "labels")
-    masses = row_sums(A) if by_volume else namespace(A).ones(len(labels))
-    return balanced_cut(A, masses, labels, len(names))
+    return cut_measure(A, len(names), by_volume)(labels)
 
 
-def balanced_cut(A: Array, masses: Array, labels: Array, k: int) -> float:
-    """The sum of cut(S) / mass(S), for a valid graph and `labels` in ``range(k)``."""
+def cut_measure(A: Array, k: int, by_volume: bool) -> Callable[[Array], float]:
+    """The function that takes labels in ``range(k)`` to their NCut or RatioCut in a valid graph."""
     xp = namespace(A)
+    masses = row_sums(A) if by_volume else xp.ones(A.shape[0])
     if is_sparse(A):
-        rows, columns, weights = edges(A)
-        sides = labels.take(rows)
-        crossing = xp.flatnonzero(sides != labels.take(columns))
-        cuts = sum_by_index(sides[crossing], weights[crossing], k)
-    else:
-        blocks = row_blocks(len(A), len(A), A)
-        leaving = [row_sums(A[part] * (labels[part, None] != labels)) for part in blocks]
-        cuts = sum_by_index(labels, xp.concatenate(leaving), k)
-    sizes = sum_by_index(labels, masses, k)
-    # Sorted, the terms round alike however the clusters are numbered.
-    return float(xp.sort(cuts / xp.where(sizes > 0, sizes, 1)).sum())
+        starts, ends, weights = edges(A)
+
+    def measure(labels: Array) -> float:
+        if is_sparse(A):
+            sides = labels.take(starts), labels.take(ends)
+            crossing = (sides[0] != sides[1]).nonzero()[0]
+            cuts = sum(sum_by_index(side[crossing], weights[crossing], k) for side in sides)
+        else:
+            blocks = row_blocks(len(A), len(A), A)
+            leaving = [row_sums(A[part] * (labels[part, None] != labels)) for part in blocks]
+            cuts = sum_by_index(labels, xp.concatenate(leaving), k)
+        sizes = sum_by_index(labels, masses, k)
+        # Sorted, the terms round alike however the clusters are numbered.
+        return float(xp.sort(cuts / xp.where(sizes > 0, sizes, 1)).sum())
+
+    return measure

@@ -1,7 +1,7 @@
 """The smallest eigenvalues of a Laplacian, by improving a block of trial vectors.
 
 Working on a whole block finds every copy of a repeated eigenvalue, which Lanczos's single vector
-can miss. There are two ways to improve it.
+can miss. Its vectors are rows, so that each lies in one piece. There are two ways to improve it.
 
 1. Multiply it by a polynomial of L that damps the large eigenvalues. That takes little but
    products with L, and it is enough for most graphs of data in several dimensions.
@@ -15,6 +15,8 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
+from operator import matmul
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,10 +26,9 @@ from course_lib.clustering.chebyshev import (
     VECTORS_AT_ONCE,
     chebyshev_filter,
     growth_rate,
-    in_float32,
+    on_rows,
 )
 from course_lib.clustering.multigrid import rough_inverse
-from course_lib.clustering.subspace import RESOLUTION, Problem, on_rows
 from course_lib.core.backend import Array, is_sparse, namespace, to_backend
 from course_lib.core.bases import new_directions
 from course_lib.core.distances import squared_norms
@@ -35,6 +36,8 @@ from course_lib.core.progress import progress
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import require_memory
 
+# Eigenvalues closer than this share of L's largest entry are not told apart.
+RESOLUTION = 1e-11
 # Up to this many vertices, a full decomposition is the quickest, and exact.
 DENSE_UP_TO = 400
 # Extra trial vectors, so that a near tie between the k-th eigenvalue and the next does no harm.
@@ -46,6 +49,32 @@ MAX_DEGREE, MAX_ROUNDS = 80, 12
 # For residuals shorter than this, the polynomial is applied in float64.
 FLOAT32_REACHES = 1e-5
 MAX_STEPS = 500
+
+
+class Problem(NamedTuple):
+    """The k smallest eigenpairs of `L` outside the span of the orthonormal rows of `kernel`.
+
+    The largest entry of `L` is 1, so its eigenvalues lie in [0, 2]. Their mean is `typical`.
+    """
+
+    L: Array
+    kernel: Array
+    k: int
+    tol: float
+    typical: float
+
+    def image(self, V: Array) -> Array:
+        """``V @ L``."""
+        return on_rows(matmul, self.L, V)
+
+    def allowed_residual(self, values: Array) -> Array:
+        """The length of ``L v - λ v`` that is short enough, given estimates of the eigenvalues.
+
+        Where all eigenvalues crowd together, as under a wide Gaussian, even a random vector has
+        a residual far below λ. So it must also be small beside what we have gained on chance.
+        """
+        xp, last = namespace(values), values[self.k - 1]
+        return self.tol * xp.minimum(xp.abs(last), xp.abs(self.typical - last)) + RESOLUTION
 
 
 def smallest_eigenpairs(
@@ -98,7 +127,9 @@ def _by_polynomials(
     Each round damps the eigenvalues above the largest estimate of the round before.
     """
     L, kernel, k = problem.L, problem.kernel, problem.k
-    xp, single = namespace(L), in_float32(L)
+    xp, single = namespace(L), L.astype(np.float32)
+    # Some processors are a hundred times slower on numbers that are about to underflow.
+    stored_entries(single)[...] *= xp.abs(stored_entries(single)) > 1e-15
 
     def random_rows(count: int) -> Array:
         return to_backend(rng.random((count, L.shape[0])), L) - 0.5
@@ -146,8 +177,8 @@ def _lobpcg(
         unsettled = squared_norms(residuals) > problem.allowed_residual(values) ** 2
         if not bool(unsettled[: problem.k].any()):
             break
-        hints = on_rows(inverse, residuals[xp.flatnonzero(unsettled)])
-        fresh = new_directions(hints, problem.kernel, basis)
+        hints = inverse(xp.ascontiguousarray(residuals[xp.flatnonzero(unsettled)].T))
+        fresh = new_directions(xp.ascontiguousarray(hints.T), problem.kernel, basis)
         basis = xp.concatenate([basis, fresh])
         image = xp.concatenate([image, problem.image(fresh)])
     else:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from course_lib.clustering.affinity import as_affinity, edges, from_edges, row_sums
+from course_lib.clustering.affinity import as_affinity, from_edges, row_sums
 from course_lib.core.backend import Array, is_sparse, namespace
 from course_lib.core.validation import check_choice
 
@@ -63,8 +63,8 @@ def build_laplacian(A: Array, kind: str) -> Array:
         L /= left[:, None]
         L /= right
         return L
-    rows, columns, weights = edges(A)
-    links = from_edges(rows, columns, weights * (rows != columns), A.shape)
-    L = from_edges(vertices, vertices, row_sums(links), A.shape) - links
-    rows, columns, weights = edges(L)
-    return from_edges(rows, columns, weights / left[rows] / right[columns], A.shape)
+    entries, links = A.tocoo(), A.copy()
+    links.data *= entries.row != entries.col
+    diagonal = from_edges(vertices, vertices, row_sums(links) / left / right, A.shape)
+    links.data = links.data / left.take(entries.row) / right.take(entries.col)
+    return diagonal - links

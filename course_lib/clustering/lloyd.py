@@ -1,27 +1,24 @@
 """k-means: the steps of `lloyd_step`, without the work that cannot change their result.
 
-After the first few steps hardly any point changes cluster. So we measure only the points that
-might (Hamerly, 2010), and update the clusters' sums only for the points that did.
+After the first few steps hardly any point changes cluster. So we update the clusters' sums only
+for the points that did, and on large data we measure only those that might. On small data the time
+goes on calling NumPy, so the starts take their steps together, as the first axis of every array.
 """
 
 import warnings
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.centers import (
-    changes_in_totals,
-    cluster_means,
-    cluster_totals,
-    nearest_center,
-    point_costs,
-)
+from course_lib.clustering.centers import cluster_means, cluster_totals, nearest_center, point_costs
+from course_lib.clustering.margins import assign_unsure, margins_pay
 from course_lib.clustering.nearest import Points, assign, measured, screened_in_float32
 from course_lib.clustering.seeding import draw_seeds
 from course_lib.core.backend import Array, namespace, to_backend
-from course_lib.core.blocks import spread_sample
-from course_lib.core.distances import column_means, squared_norms
+from course_lib.core.blocks import row_blocks, spread_sample
+from course_lib.core.distances import column_means, row_dots, squared_norms
 from course_lib.core.progress import progress
 from course_lib.core.sums import sum_by_index
 from course_lib.core.threads import own_threads
@@ -101,13 +98,17 @@ def kmeans(
     n_init, max_iter = check_count(n_init, "n_init"), check_count(max_iter, "max_iter")
     tol, rng = check_number(tol, "tol", closed=True), as_generator(random_state)
     points, origin = _near_origin(measured(X))
-    points = screened_in_float32(points, copy=True)
-    if isinstance(init, str):
-        check_choice(init, "init", ("k-means++", "random"))
-        starts = (_draw(points, k, init, rng) for _ in progress(range(n_init), "Starts"))
+    if not isinstance(init, str):
+        given = as_points(to_backend(as_points(init, "init"), X, X.dtype), "init", like=X)
+        if len(given) != k:
+            raise ValueError(f"init has {len(given)} centres (rows), but k is {k}.")
+        starts = given[None] - origin
+    elif check_choice(init, "init", ("k-means++", "random")) == "random":
+        draws = np.array([rng.choice(len(X), k, replace=False) for _ in range(n_init)])
+        starts = points.exact[to_backend(draws, X)]
     else:
-        starts = (centers - origin for centers in [_given_centers(init, X, k)])
-    runs = (_descend(points, centers, max_iter, tol) for centers in starts)
+        starts = points.exact[draw_seeds(points, k, n_init, True, rng)]
+    runs = run_starts(points, starts, max_iter, tol)
     # Starts often find the same clusters in another order. Rounding must not choose among those.
     gain = 1 - SAME_COST[X.dtype.name]
     best = reduce(lambda best, run: run if run.cost < gain * best.cost else best, runs)
@@ -135,77 +136,67 @@ def _near_origin(points: Points) -> tuple[Points, Array]:
     return Points(X, squared_norms(X), X, X.dtype), mean
 
 
-def _draw(points: Points, k: int, init: str, rng: np.random.Generator) -> Array:
-    X = points.exact
-    if init == "random":
-        return X[to_backend(rng.choice(len(X), k, replace=False), X)]
-    return X[draw_seeds(X, points.norms, k, True, rng)]
+def run_starts(points: Points, starts: Array, max_iter: int, tol: float) -> Iterator[Clustering]:
+    """Lloyd's algorithm from each of the `starts`, an array of shape (starts, k, d)."""
+    X, k = points.exact, starts.shape[1]
+    skip = margins_pay(X, len(starts), k)
+    # Wide float32 points gain nothing from a copy.
+    if X.dtype != np.float32 or not skip or k > X.shape[1]:
+        points = screened_in_float32(points, starts, copy="C" if skip else "F")
+    alone = [slice(start, start + 1) for start in range(len(starts))]
+    for group in progress(alone if skip else row_blocks(len(starts), 2 * len(X), X), "Starts"):
+        margins = np.zeros(len(X), dtype=points.precision) if skip else None
+        finished = _descend(points, starts[group], margins, max_iter, tol)
+        yield from (run for _, run in sorted(finished))
 
 
-def _given_centers(init: Any, X: Array, k: int) -> Array:
-    centers = as_points(to_backend(as_points(init, "init"), X, X.dtype), "init", like=X)
-    if len(centers) != k:
-        raise ValueError(f"init has {len(centers)} centres (rows), but {k} clusters are asked for.")
-    return centers
-
-
-def _descend(points: Points, centers: Array, max_iter: int, tol: float) -> Clustering:
-    """Lloyd's algorithm from one start."""
-    X, norms, k = points.exact, points.norms, len(centers)
-    xp, total = namespace(X), float(norms.sum(dtype=np.float64))
-    labels, margins = assign(points, centers)
+def _descend(
+    points: Points, centers: Array, margins: Array, max_iter: int, tol: float
+) -> Iterator[tuple[int, Clustering]]:
+    """Take several starts' steps together. Each leaves when done, with its number and result."""
+    X, norms, (starts, k, _) = points.exact, points.norms, centers.shape
+    xp, total, longest = namespace(X), float(norms.sum(dtype=np.float64)), float(norms.max())
+    labels = assign(points, centers)
     sums, sizes = cluster_totals(X, labels, k)
-    variance = (total - float(squared_norms(sums.sum(axis=0))) / len(X)) / X.size
-    savings = []
-    for _ in progress(range(max_iter), "k-means"):
+    variance = (total - float(squared_norms(sums[0].sum(axis=0))) / len(X)) / X.size
+    numbers, savings = xp.arange(starts), xp.empty((starts, 0))
+    for step in progress(range(max_iter), "k-means"):
         previous, centers = centers, _next_centers(X, labels, sums, sizes, centers)
-        moves = squared_norms(centers - previous)
-        savings.append(sizes @ moves)
-        moved, old, new = _reassign(points, centers, xp.sqrt(moves), labels, margins)
-        if len(moved) == 0:
-            break
-        gained, joined = changes_in_totals(X, moved, old, new, k)
-        savings[-1] += _explained(centers, gained, joined)
-        if float(norms.take(moved).sum()) > total / 4:
+        moves, old = squared_norms(centers - previous), labels
+        if margins is None:
+            labels = assign(points, centers)
+        else:
+            labels = assign_unsure(points, centers, np.sqrt(moves), old, margins)
+        moved = (changed := labels != old).any(axis=0).nonzero()[0]
+        gained, joined = cluster_totals(X, labels, k, moved, old)
+        saved = row_dots(sizes, moves) + _explained(centers, gained, joined)
+        savings = xp.concatenate([saved[:, None], savings], axis=1)
+        if len(moved) * longest > total / 4 and float(norms[moved].sum()) > total / 4:
             # Taking away that much, such as one huge outlier, would leave mostly rounding error.
             sums, sizes = cluster_totals(X, labels, k)
         else:
             sums, sizes = sums + gained, sizes + joined
-        if tol and float(moves.sum()) <= tol * variance:
-            break
-    cost = total - _explained(centers, sums, sizes)
-    if float(cost) < total / 16:
-        # That subtraction has cancelled too many digits.
-        cost = point_costs(X, centers, labels).sum()
-    # Each earlier cost is higher by what the later steps saved.
-    backward = xp.cumsum(xp.maximum(xp.stack([cost, *savings[::-1]]), 0))
-    return Clustering(centers, labels, backward.tolist()[::-1])
+        going = changed.any(axis=1)
+        if tol or step + 1 == max_iter:
+            going &= (moves.sum(axis=1) > tol * variance) & (step + 1 < max_iter)
+        if not bool(going.all()):
+            costs, kept = total - _explained(centers, sums, sizes), going.nonzero()[0]
+            for i in map(int, (~going).nonzero()[0]):
+                run = _result(X, centers[i], labels[i], costs[i], savings[i], total)
+                yield int(numbers[i]), run
+            if not len(kept):
+                return
+            state = numbers, centers, labels, sums, sizes, savings
+            numbers, centers, labels, sums, sizes, savings = (array[kept] for array in state)
 
 
 def _next_centers(X: Array, labels: Array, sums: Array, sizes: Array, centers: Array) -> Array:
     if bool(sizes.all()):
-        return (sums / sizes[:, None]).astype(X.dtype, copy=False)
+        return (sums / sizes[..., None]).astype(X.dtype, copy=False)
     centers = cluster_means(sums, sizes, centers)
-    _reseed_empty(X, centers, labels, sizes)
+    for i in map(int, (sizes == 0).any(axis=1).nonzero()[0]):
+        _reseed_empty(X, centers[i], labels[i].astype(np.int64), sizes[i])
     return centers
-
-
-def _reassign(
-    points: Points, centers: Array, moves: Array, labels: Array, margins: Array
-) -> tuple[Array, Array, Array]:
-    """Update `labels` and `margins`. Returns the points that moved, their old and new labels.
-
-    By the triangle inequality, a margin shrinks by at most the move of the point's own centre plus
-    the largest move of any. While it stays positive, the point cannot have changed cluster.
-    """
-    margins -= (moves + moves.max()).take(labels)
-    unsure = (margins <= 0).nonzero()[0]
-    nearest, margins[unsure] = assign(points, centers, unsure)
-    changed = (nearest != labels.take(unsure)).nonzero()[0]
-    moved = unsure[changed]
-    old, new = labels[moved], nearest[changed]
-    labels[moved] = new
-    return moved, old, new
 
 
 def _explained(centers: Array, sums: Array, sizes: Array) -> Array:
@@ -214,7 +205,20 @@ def _explained(centers: Array, sums: Array, sizes: Array) -> Array:
     It is the sum of ``|x|² - |x - c|² = c·(2x - c)``. Given changes in the totals, it is what the
     points saved by changing cluster.
     """
-    return namespace(sums).vdot(centers, 2 * sums - sizes[:, None] * centers)
+    return (centers * (2 * sums - sizes[..., None] * centers)).sum(axis=(1, 2))
+
+
+def _result(
+    X: Array, centers: Array, labels: Array, cost: Array, savings: Array, total: float
+) -> Clustering:
+    """`cost` is `total` less what the centres explain. The last step's saving comes first."""
+    xp, labels = namespace(X), labels.astype(np.int64)
+    if float(cost) < total / 16:
+        # That subtraction has cancelled too many digits.
+        cost = point_costs(X, centers, labels).sum()
+    # Each earlier cost is higher by what the later steps saved.
+    backward = xp.cumsum(xp.maximum(xp.concatenate([cost.reshape(1), savings]), 0))
+    return Clustering(centers, labels, backward.tolist()[::-1])
 
 
 def _reseed_empty(X: Array, centers: Array, labels: Array, sizes: Array) -> None:

@@ -61,7 +61,8 @@ def rough_inverse(
 def _strongly_tied_groups(L: Array, rng: np.random.Generator) -> Components:
     """Join each vertex to its strongest neighbour, which at least halves their number."""
     xp, n = namespace(L), L.shape[0]
-    rows, columns, entries = edges(L)
+    i, j, entries = edges(L)
+    rows, columns, entries = map(xp.concatenate, ([i, j], [j, i], [entries, entries]))
     # Without the noise, equal or steadily rising weights would chain into one long group.
     strengths = entries * to_backend(rng.uniform(-1.5, -1, len(entries)), L)
     chosen = xp.flatnonzero(strengths == max_by_index(rows, xp.maximum(strengths, 0), n)[rows])

@@ -5,24 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.affinity import as_affinity, edges, row_sums
+from course_lib.clustering.affinity import as_affinity, edges
 from course_lib.clustering.components import Components, join
-from course_lib.clustering.cuts import balanced_cut
-from course_lib.clustering.eigensolver import smallest_eigenpairs
+from course_lib.clustering.cuts import cut_measure
+from course_lib.clustering.eigensolver import RESOLUTION, smallest_eigenpairs
 from course_lib.clustering.laplacians import KINDS, build_laplacian, vertex_masses
-from course_lib.clustering.lloyd import kmeans
-from course_lib.clustering.subspace import RESOLUTION
-from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import map_blocks
+from course_lib.clustering.lloyd import run_starts
+from course_lib.clustering.nearest import measured
+from course_lib.clustering.seeding import draw_seeds
+from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.distances import squared_norms
 from course_lib.core.sums import sum_by_index
-from course_lib.core.validation import (
-    Seed,
-    as_generator,
-    check_choice,
-    check_count,
-    check_number,
-)
+from course_lib.core.threads import own_threads
+from course_lib.core.validation import Seed, as_generator, check_choice, check_count, check_number
 
 # Rounding to clusters forgives more error than a reader of the eigenvectors would.
 CLUSTERING_TOL = 1e-2
@@ -116,17 +111,25 @@ def spectral_clustering(
         return rows.argmax(axis=1)
     if kind == "symmetric":
         rows = _on_the_sphere(rows, n_components)
-    rows = rows / xp.abs(rows).max()
-    masses = xp.ones(len(rows)) if kind == "unnormalized" else row_sums(A)
-
-    def start(seed: int) -> tuple[float, Array]:
-        labels = kmeans(rows, k, n_init=1, random_state=seed).labels
-        return balanced_cut(A, masses, labels, k), labels
-
-    # With a seed of its own, a start does not depend on which thread runs it, or when.
-    seeds = rng.integers(2**63, size=n_init).tolist()
+    rows = xp.ascontiguousarray(rows / xp.abs(rows).max())
     # The cost of k-means is only a stand-in for the cut, so the cut itself picks the winner.
-    return min(map_blocks(start, seeds, rows), key=lambda found: found[0])[1]
+    cut, sample = cut_measure(A, k, by_volume=kind != "unnormalized"), _telling_rows(rows, rng)
+    with own_threads():
+        starts = sample[draw_seeds(measured(sample), k, n_init, True, rng)]
+        runs = run_starts(measured(rows), starts, max_iter=300, tol=0)
+        return min((run.labels for run in runs), key=cut)
+
+
+def _telling_rows(rows: Array, rng: np.random.Generator) -> Array:
+    """About 2000 + 50 k rows to draw seeds from: half uniformly, half shared among the columns.
+
+    A uniform sample would miss a tiny cluster. But such a cluster holds most of the squared length
+    of some column, and so it gets most of that column's share.
+    """
+    (n, k), squares = rows.shape, rows**2
+    shares = squares @ (1 / (squares.sum(axis=0) + 1e-300))
+    chances = (1000 + 25 * k) * (1 / n + shares / k)
+    return rows[to_backend(rng.random(n), rows) < chances]
 
 
 def _on_the_sphere(rows: Array, n_components: int) -> Array:

@@ -16,12 +16,30 @@ from course_lib.clustering import (
     kmeans_plus_plus,
     lloyd,
     lloyd_step,
+    margins,
     nearest,
     nearest_center,
+    seeding,
 )
 from tests.clustering.examples import blobs, distances_by_subtraction, same_partition
 
 RECTANGLE = np.array([[-2.0, -1], [-2, 1], [2, -1], [2, 1]])
+
+
+@pytest.fixture(autouse=True, params=["all-at-once", "margins"])
+def route(request, monkeypatch):
+    """Inputs this small would never be given margins. Every test runs with and without them."""
+    if request.param == "margins":
+        monkeypatch.setattr(margins, "WORK_OF_THE_CALLS", 0)
+
+
+def assert_margins_are_safe(points, centers, distances):
+    """Whatever the guesses are, no margin exceeds the true one."""
+    rows = np.arange(len(distances))
+    for guesses in (distances.argmin(axis=1), rows % len(centers)):
+        found = margins.margins_of_guesses(points, centers, guesses, rows)
+        others = np.where(np.arange(len(centers)) == guesses[:, None], np.inf, distances)
+        assert (found <= np.maximum(others.min(axis=1) - distances[rows, guesses], 0)).all()
 
 
 @pytest.mark.parametrize(("centers", "cost"), [([[-2, 0], [2, 0]], 4), ([[0, -1], [0, 1]], 16)])
@@ -99,12 +117,11 @@ def test_labels_are_exact_and_margins_never_too_large(backend, dtype, seed, k, o
     rng = np.random.default_rng(seed)
     # Halves on a small grid tie exactly, and often.
     X, centers = ((rng.integers(12, size=(n, 3)) / 2 + offset).astype(dtype) for n in (300, k))
-    points = nearest.screened_in_float32(nearest.measured(backend.array(X)), copy=True)
-    labels, margins = map(backend.host, nearest.assign(points, backend.array(centers)))
     distances = np.sqrt(distances_by_subtraction(X, centers))
-    assert_array_equal(labels, distances.argmin(axis=1))
-    if k > 1:
-        assert (margins <= np.diff(np.sort(distances))[:, 0]).all()
+    labels = nearest_center(backend.array(X), backend.array(centers))
+    assert_array_equal(backend.host(labels), distances.argmin(axis=1))
+    points = nearest.screened_in_float32(nearest.measured(X), centers, copy="C")
+    assert_margins_are_safe(points, centers, distances)
 
 
 @pytest.mark.parametrize("scale", [1e-100, 1e-21, 1, 1e19, 1e100])
@@ -121,12 +138,41 @@ def test_float64_keeps_the_range_and_the_digits_that_float32_lacks(small_blocks,
     assert result.cost == pytest.approx(distances.min(axis=1).sum(), rel=1e-6, abs=0)
 
 
-def test_margins_allow_for_the_float32_lengths_of_points_far_from_the_origin(backend, small_blocks):
+def test_points_far_from_the_origin_get_exact_labels_and_safe_margins(backend, small_blocks):
     rng = np.random.default_rng(0)
     X, centers = ((3 * rng.normal(size=(n, 4)) + 1e4).astype(np.float32) for n in (300, 6))
-    margins = nearest.assign(nearest.measured(backend.array(X)), backend.array(centers))[1]
     distances = np.sqrt(distances_by_subtraction(X, centers))
-    assert (backend.host(margins) <= np.diff(np.sort(distances))[:, 0]).all()
+    labels = nearest_center(backend.array(X), backend.array(centers))
+    assert_array_equal(backend.host(labels), distances.argmin(axis=1))
+    assert_margins_are_safe(nearest.measured(X), centers, distances)
+
+
+@pytest.mark.parametrize("k", [255, 256, 257, 513])
+def test_a_tie_among_more_centres_than_a_byte_counts_goes_to_the_first(backend, k):
+    X, centers = backend.array(RECTANGLE), backend.array(np.ones((k, 2)))
+    assert_array_equal(backend.host(nearest_center(X, centers)), 0)
+
+
+@pytest.mark.parametrize(("max_iter", "tol"), [(300, 0), (6, 0), (300, 1e-2)])
+def test_starts_that_run_together_end_as_they_would_alone(backend, max_iter, tol):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    starts = X[:24].reshape(6, 4, 3).copy()
+    starts[2, 1] = 100
+    runs = lloyd.run_starts(
+        nearest.measured(backend.array(X)), backend.array(starts), max_iter, tol
+    )
+    for start, run in zip(starts, runs, strict=True):
+        alone = kmeans(X, 4, init=start, max_iter=max_iter, tol=tol)
+        assert_array_equal(backend.host(run.labels), alone.labels)
+        assert_allclose(run.costs, alone.costs)
+
+
+def test_starts_that_are_seeded_together_get_the_seeds_they_would_alone(backend, small_blocks):
+    X, rng = np.random.default_rng(0).normal(size=(100, 3)), np.random.default_rng(1)
+    alone = [kmeans_plus_plus(X, 6, greedy=True, random_state=rng).indices for _ in range(5)]
+    points = nearest.measured(backend.array(X))
+    together = seeding.draw_seeds(points, 6, 5, True, np.random.default_rng(1))
+    assert_array_equal(backend.host(together), alone)
 
 
 @pytest.mark.parametrize("d", [300, 5000])
@@ -135,11 +181,10 @@ def test_margins_allow_for_long_products_whose_terms_all_round_alike(d, k):
     rng = np.random.default_rng(0)
     for level in (0.1, 1 / 3, 0.7):
         x, c = level + 1e-5 * rng.normal(size=(200, 1)), level + rng.uniform(-0.01, 0.01, (k, 1))
-        points = nearest.screened_in_float32(nearest.measured(x.repeat(d, axis=1)), copy=True)
-        labels, margins = nearest.assign(points, c.repeat(d, axis=1))
-        distances = np.sqrt(d) * abs(x - c.T)
-        assert_array_equal(labels, distances.argmin(axis=1))
-        assert (margins <= np.diff(np.sort(distances))[:, 0]).all()
+        X, centers, distances = x.repeat(d, axis=1), c.repeat(d, axis=1), np.sqrt(d) * abs(x - c.T)
+        points = nearest.screened_in_float32(nearest.measured(X), centers, copy="C")
+        assert_array_equal(nearest.assign(points, centers[None])[0], distances.argmin(axis=1))
+        assert_margins_are_safe(points, centers, distances)
 
 
 def test_labels_follow_the_centres_as_float32_rounds_them_far_from_the_origin(backend):
@@ -268,16 +313,15 @@ def test_bad_input_is_named(arguments, message):
         kmeans(**{"X": RECTANGLE, "k": 2, **arguments})
 
 
-def test_bounds_spare_most_of_the_distances(monkeypatch):
-    measured, assign = [], lloyd.assign
+def test_margins_spare_most_of_the_distances(monkeypatch):
+    measured, measure = [], margins.margins_of_guesses
 
-    def counting(*arguments):
-        labels, margins = assign(*arguments)
-        measured.append(len(labels))
-        return labels, margins
+    def counting(points, centers, guesses, rows):
+        measured.append(len(rows))
+        return measure(points, centers, guesses, rows)
 
-    monkeypatch.setattr(lloyd, "assign", counting)
-    X = np.random.default_rng(0).normal(size=(3000, 2))
+    monkeypatch.setattr(margins, "margins_of_guesses", counting)
+    X = np.random.default_rng(0).normal(size=(15_000, 2))
     kmeans(X, 8, n_init=1, random_state=0)
     assert sum(measured) < 0.4 * len(X) * len(measured)
 

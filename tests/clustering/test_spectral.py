@@ -16,7 +16,6 @@ from course_lib.clustering import (
     eigensolver,
     gaussian_graph,
     image_graph,
-    kmeans,
     knn_graph,
     laplacian,
     normalized_cut,
@@ -26,6 +25,7 @@ from course_lib.clustering import (
     spectral_embedding,
 )
 from course_lib.clustering.chebyshev import chebyshev_filter
+from course_lib.clustering.lloyd import run_starts
 from tests.clustering.examples import (
     KINDS,
     TWO_TRIANGLES,
@@ -156,10 +156,10 @@ def test_the_start_with_the_lowest_cut_is_kept(monkeypatch, kind, cut):
     starts = []
 
     def recording(*arguments, **options):
-        starts.append(kmeans(*arguments, **options))
-        return starts[-1]
+        starts.extend(run_starts(*arguments, **options))
+        return starts
 
-    monkeypatch.setattr(spectral, "kmeans", recording)
+    monkeypatch.setattr(spectral, "run_starts", recording)
     A = knn_graph(np.random.default_rng(0).random((300, 2)), 10)
     labels = spectral_clustering(A, 12, kind, n_init=6, random_state=0)
     cuts = [cut(A, start.labels) for start in starts]
@@ -184,7 +184,7 @@ def test_edges_too_light_to_have_a_reciprocal_still_count(backend):
 def test_a_dense_cut_holds_no_second_copy_of_the_graph(small_blocks):
     A, labels = np.ones((300, 300)), np.arange(300) % 3
     tracemalloc.start()
-    cut = spectral.balanced_cut(A, A.sum(axis=1), labels, 3)
+    cut = spectral.cut_measure(A, 3, by_volume=True)(labels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert cut == pytest.approx(2) and peak < A.nbytes / 4
@@ -215,6 +215,20 @@ def test_a_tiny_component_is_not_merged_into_a_large_one(kind, k):
         scipy.sparse.block_diag([[[0.0]], path(2), large]), k, kind, random_state=0
     )
     assert len(set(zip(labels, [0, 1, 1] + 200 * [2], strict=True))) == k
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "tie"), [("random_walk", 1e-4), ("unnormalized", 1e-4), ("symmetric", 0)]
+)
+def test_seeds_drawn_from_a_sample_still_find_tiny_clusters(kind, tie):
+    n = 12_000
+    large = knn_graph(np.random.default_rng(0).normal(size=(n, 5)), 8)
+    A = scipy.sparse.block_diag([large] + 4 * [path(2)]).tolil()
+    for i in range(4):
+        A[i, n + 2 * i] = A[n + 2 * i, i] = tie
+    labels = spectral_clustering(A, 6, kind, n_init=1, random_state=0)
+    assert_array_equal(np.bincount(labels)[labels[n:]], 2)
 
 
 @pytest.mark.parametrize("n", [90, 450])
