@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import CPU_BLOCK_ENTRIES, map_blocks, row_blocks
+from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import squared_norms
 from course_lib.core.validation import EPSILON, FLOATS, SMALLEST_SUM, require_finite
 
@@ -100,15 +100,15 @@ def median_point(sample: Array) -> Array:
 def fits_float32(X: Array, name: str) -> bool:
     """Whether the squares are safe in float32, which is twice as fast. Bad values are refused."""
 
-    def sum_of_squares(block: Array) -> float:
-        return float(namespace(X).vdot(block, block))
+    def largest(rows: slice) -> float:
+        return max(float(X[rows].max()), -float(X[rows].min()))
 
-    if X.size <= CPU_BLOCK_ENTRIES:
-        size = sum_of_squares(X)
+    if len(X) == 1:
+        size = math.sqrt(float(namespace(X).vdot(X, X)))
     else:
-        blocks = [X[rows] for rows in row_blocks(len(X), X.shape[1], X)]
-        size = sum(map_blocks(sum_of_squares, blocks, X))
-    if 1e-20 < size < 1e30:
+        # The sum is large enough for a bound, and it passes a NaN on.
+        size = sum(map_blocks(largest, row_blocks(len(X), X.shape[1], X), X))
+    if 1e-10 < size < 1e12:
         return True
     require_finite(X, name)
     if float(squared_norms(X).max()) > float(np.finfo(X.dtype).max) / 64:

@@ -5,15 +5,18 @@ left with too many close calls. The ways are a k-d tree (few dimensions), sketch
 with structure), whole points in float32, and whole points in float64, which never gives up.
 """
 
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any
+
+import numpy as np
 
 from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import spread_sample
 from course_lib.core.validation import as_points, check_count, require_memory
 from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32, median_point
 from course_lib.neighbors.screens import Screen, useful_basis
-from course_lib.neighbors.search import Neighbors, Search, without_self
+from course_lib.neighbors.search import Neighbors, Way, by_screen, search_by, without_self
 from course_lib.neighbors.shortlist import most_candidates
 from course_lib.neighbors.single import Cascade, candidates_by_points, measure
 from course_lib.neighbors.tree import Tree
@@ -73,7 +76,6 @@ class ExactIndex:
     def __init__(self, X: Any) -> None:
         self.X = as_points(X, scan=False)
         self._fits_float32 = fits_float32(self.X, "X")
-        self._center = median_point(spread_sample(self.X, 31))
         self._queries_served = 0
         # Each of these serves any k up to the one stored with it.
         self._tree: tuple[int, Any] = (0, None)
@@ -87,16 +89,20 @@ class ExactIndex:
         by_tree = self._tree_pays(len(Q), k)
         if len(Q) == 1 and fits and not by_tree and (one := self._search_one(k, Q[0])):
             return one
-        search = Search(self.X, Q, k, leave_self_out=queries is None)
+        own = namespace(Q).arange(len(Q)) if queries is None else None
+        ways = self._ways(k + (queries is None), by_tree, fits)
+        return search_by(ways, Q, k, np.promote_types(self.X.dtype, Q.dtype), own)
+
+    def _ways(self, k: int, by_tree: bool, fits: bool) -> Iterator[Way]:
+        """The cheapest first. Each is prepared only if the earlier ones leave it some queries."""
         # One candidate more than k settles most queries. On a grid, many tie for the last place.
-        for count in (search.k + 1, 2 * search.k + 4, 8 * search.k + 16) if by_tree else ():
-            if search.by_tree(self._tree_for(search.k), count):
-                return search.found
-        if fits and self._sketches_pay(search.k) and search.by_screen(self._sketches):
-            return search.found
-        if not (fits and search.by_screen(self._whole_points)):
-            search.by_screen(self._careful_screen(search.k), may_give_up=False)
-        return search.found
+        for count in (k + 1, 2 * k + 4, 8 * k + 16) if by_tree else ():
+            yield partial(self._tree_for(k).plan, k, count)
+        if fits and self._sketches_pay(k):
+            yield partial(by_screen, self._sketches, k, may_give_up=True)
+        if fits:
+            yield partial(by_screen, self._whole_points, k, may_give_up=True)
+        yield partial(by_screen, self._careful_screen(k), k, may_give_up=False)
 
     def _search_one(self, k: int, q: Array) -> Neighbors | None:
         """One query, in as few steps as possible, unless it has too many close calls."""
@@ -134,8 +140,14 @@ class ExactIndex:
         return pays and self._is_worth_preparing(SKETCH_FROM_POINTS) and self._basis is not None
 
     @cached_property
+    def _center(self) -> Array:
+        return median_point(spread_sample(self.X, 31))
+
+    @cached_property
     def _whole_points(self) -> Screen:
-        return Screen(self.X, self._center, FLOAT32)
+        # Centring helps only if the points are much further from the origin than from each other.
+        a, b = self.X[0], self.X[-1]
+        return Screen(self.X, self._center if a @ a > 8 * (a - b) @ (a - b) else None, FLOAT32)
 
     @cached_property
     def _basis(self) -> Array | None:

@@ -1,5 +1,7 @@
 """Small groups of nearby points, which let a search rule out distant regions of the data."""
 
+import math
+
 import numpy as np
 
 from course_lib.core.backend import Array
@@ -49,7 +51,7 @@ class Leaves:
         """The points of the leaves nearest to the queries: `count` or more, or else all."""
         lines = self._centers - queries.coordinates.mean(axis=0)[:, None]
         lengths = (lines * lines).sum(axis=0)
-        n_leaves = min(-(-count // self._sizes.min()), len(lengths))
+        n_leaves = min(math.ceil(count / self._sizes.min()), len(lengths))
         return np.repeat(lengths <= np.sort(lengths)[n_leaves - 1], self._sizes)
 
     def in_reach(self, queries: Queries, squared_radii: Array) -> Array:

@@ -46,7 +46,7 @@ class ByLeaves:
 
     def __init__(self, screen: Screen, Q: Array, k: int) -> None:
         X, center, dtype = screen.X, screen.center, screen.dtype
-        basis = rough_components(X, center, dtype, LEAF_WIDTH)
+        basis = rough_components(X, dtype, LEAF_WIDTH)
         # The leaves see only short sketches, or *outlines*, of the points and the queries.
         self.outline = Screen(X, center, dtype, basis, screen.row_numbers)
         self.leaves = Leaves(self.outline.points[:, :-1])

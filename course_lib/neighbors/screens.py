@@ -28,8 +28,8 @@ MOST_NOT_RULED_OUT = 1 / SUBTRACTION_COST
 class Screen:
     """The rows of `X` as lifted `points` in `dtype`: whole, or sketched in the columns of `basis`.
 
-    They are first moved to `center`, since short vectors round less. `row_numbers` chooses some of
-    the rows, and by default all.
+    They are first moved to `center`, if there is one, since short vectors round less. `row_numbers`
+    chooses some of the rows, and by default all.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Screen:
         row_numbers: Array = None,
     ) -> None:
         self.X, self.center, self.dtype, self.basis = X, center, dtype, basis
-        self.is_sketch, d = basis is not None, len(center)
+        self.is_sketch, d = basis is not None, X.shape[1]
         self.width, self.gamma = d, gamma_of(d, dtype)
         if self.is_sketch:
             # Each of the coordinates brings a rounding error of its own.
@@ -65,7 +65,10 @@ class Screen:
         """Write the points `X` into `rows`, and return them as they were before any sketching."""
         xp = namespace(X)
         moved = xp.empty(X.shape, self.dtype) if self.is_sketch else rows[..., :-1]
-        xp.subtract(X, self.center, out=moved)
+        if self.center is None:
+            moved[...] = X
+        else:
+            xp.subtract(X, self.center, out=moved)
         if self.is_sketch:
             xp.matmul(moved, self.basis, out=rows[..., :-1])
         lift(rows)
@@ -77,7 +80,7 @@ def useful_basis(X: Array, center: Array) -> Array | None:
     """A basis for sketches, if a sample shows that they would be much shorter and rule out much."""
     if X.shape[1] < WIDE_FROM:
         return None
-    basis = rough_components(X, center, FLOAT32, min(X.shape[1] // 3, WIDEST_SKETCH))
+    basis = rough_components(X, FLOAT32, min(X.shape[1] // 3, WIDEST_SKETCH))
     # Counting from the other end gives mostly other rows. The components would flatter their own.
     sample = (spread_sample(X[::-1], ROWS_FOR_A_TRIAL) - center).astype(FLOAT32)
 
@@ -90,13 +93,13 @@ def useful_basis(X: Array, center: Array) -> Array | None:
     return basis if not_ruled_out <= MOST_NOT_RULED_OUT else None
 
 
-def rough_components(X: Array, center: Array, dtype: np.dtype, width: int) -> Array:
+def rough_components(X: Array, dtype: np.dtype, width: int) -> Array:
     """Up to `width` orthonormal columns, which nearly span the principal components of `X`.
 
     They come from one step of the power method, started from some of the rows.
     """
-    sample = (spread_sample(X, ROWS_FOR_COMPONENTS) - center).astype(dtype)
-    sample -= sample.mean(axis=0)
+    sample = spread_sample(X, ROWS_FOR_COMPONENTS)
+    sample = (sample - sample.mean(axis=0)).astype(dtype, copy=False)
     sample /= float(np.abs(sample).max()) or 1.0
     start = sample[:: max(len(sample) // width, 1)][:width]
     return orthonormal(sample.T @ (sample @ start.T), dtype)

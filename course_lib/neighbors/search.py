@@ -1,7 +1,11 @@
-"""One search in progress: it shares the queries among threads, and gathers their lists."""
+"""A search shares its queries among threads, and tries one way after another until all are settled.
 
-from collections.abc import Callable
-from typing import NamedTuple
+A *way* is given the queries. It returns groups of them, and a function that answers one group: with
+its squared distances, its rows and which of those lists are final, or with None if it gives up.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +14,9 @@ from course_lib.core.blocks import for_each_block
 from course_lib.neighbors.routes import choose_route
 from course_lib.neighbors.screens import Screen
 from course_lib.neighbors.sieve import Sieve
-from course_lib.neighbors.tree import Tree
+
+Plan = tuple[list[Any], Callable[[Array], tuple[Array, Array, Any] | None]]
+Way = Callable[[Array], Plan]
 
 
 class Neighbors(NamedTuple):
@@ -20,58 +26,35 @@ class Neighbors(NamedTuple):
     indices: Array
 
 
-class Search:
-    """The lists `found` so far, and the queries that are still waiting.
+def search_by(ways: Iterator[Way], Q: Array, k: int, dtype: np.dtype, own: Array) -> Neighbors:
+    """Answer by the first way, and pass on the queries that it leaves. `own` rows are left out."""
+    xp, (groups, answer) = namespace(Q), next(ways)(Q)
+    distances, indices = xp.empty((len(Q), k), dtype), xp.empty((len(Q), k), np.int64)
+    is_settled = xp.zeros(len(Q), dtype=bool)
 
-    Each ``by_`` method answers the waiting queries that it can, and says whether that was all.
-    """
+    def fill(group: Any) -> None:
+        if lists := answer(Q[group]):
+            found, is_settled[group] = Neighbors(xp.sqrt(lists[0]), lists[1]), lists[2]
+            found = found if own is None else without_self(found, own[group])
+            distances[group], indices[group] = found
 
-    def __init__(self, X: Array, Q: Array, k: int, leave_self_out: bool) -> None:
-        xp, shape = namespace(Q), (len(Q), k)
-        self.X, self.Q, self.k, self.leave_self_out = X, Q, k + leave_self_out, leave_self_out
-        dtype = np.promote_types(X.dtype, Q.dtype)
-        self.found = Neighbors(xp.empty(shape, dtype), xp.empty(shape, np.int64))
-        self._waiting = xp.arange(len(Q))
+    for_each_block(fill, groups, Q, "Finding neighbours")
+    if len(left := (~is_settled).nonzero()[0]) > 0:
+        Q, own = Q if len(left) == len(Q) else Q[left], None if own is None else own[left]
+        distances[left], indices[left] = search_by(ways, Q, k, dtype, own)
+    return Neighbors(distances, indices)
 
-    def by_tree(self, tree: Tree, count: int) -> bool:
-        """Answer from the `count` candidates that the tree gives each query."""
 
-        def answer(group: Array) -> Array:
-            rows = self._waiting[group]
-            squared, indices, is_settled = tree.nearest(self.Q.take(group, axis=0), self.k, count)
-            self._record(rows, squared, indices)
-            return rows[~is_settled]
+def by_screen(screen: Screen, k: int, Q: Array, may_give_up: bool) -> Plan:
+    """The way of a sieve, which compares points as `screen` does."""
+    route = choose_route(screen, Q, k)
 
-        return self._answer_all(answer, tree.groups(self.Q, count))
+    def answer(queries: Array) -> tuple[Array, Array, bool] | None:
+        sieve = Sieve(screen, queries, k)
+        lists = sieve.sift(route.tiles(sieve), may_give_up)
+        return None if lists is None else (*lists, True)
 
-    def by_screen(self, screen: Screen, may_give_up: bool = True) -> bool:
-        """Answer from the candidates that a sieve keeps, comparing points in that form."""
-        route = choose_route(screen, self.Q, self.k)
-
-        def answer(group: Array) -> Array:
-            rows, sieve = self._waiting[group], Sieve(screen, self.Q[group], self.k)
-            if (lists := sieve.sift(route.tiles(sieve), may_give_up)) is None:
-                return rows
-            self._record(rows, *lists)
-            return rows[:0]
-
-        return self._answer_all(answer, route.groups)
-
-    def _answer_all(self, answer: Callable[[Array], Array], groups: list[Array]) -> bool:
-        """`answer` takes a group of the waiting queries, and returns those that must still wait."""
-        xp, left = namespace(self.Q), list[Array]()
-        for_each_block(lambda g: left.append(answer(g)), groups, self.Q, "Finding neighbours")
-        if not any(map(len, left)):
-            return True
-        waiting = xp.sort(xp.concatenate(left))
-        if len(waiting) < len(self.Q):
-            self.Q, self._waiting = self.Q[xp.searchsorted(self._waiting, waiting)], waiting
-        return False
-
-    def _record(self, rows: Array, squared: Array, indices: Array) -> None:
-        lists = Neighbors(namespace(squared).sqrt(squared), indices)
-        lists = without_self(lists, rows) if self.leave_self_out else lists
-        self.found.distances[rows], self.found.indices[rows] = lists
+    return route.groups, answer
 
 
 def without_self(found: Neighbors, own: Array = None) -> Neighbors:

@@ -9,6 +9,7 @@ many more piles than k, the nearest points rarely share one, so the best points 
 are nearly the k best of all. And a pile whose best point is beyond the radius need not be opened.
 """
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -39,8 +40,9 @@ class Sieve:
         self.queries, self.is_sketch = screen.queries(Q), screen.is_sketch
         self.n_piles = min(max(FEWEST_PILES, PILES_PER_NEIGHBOR * k), len(screen.points))
         # For each pile and query, the lowest score so far, and the least distance measured.
-        self._lowest = namespace(Q).full((self.n_piles, len(Q)), np.inf, screen.dtype)
-        self._measured: Array = self._lowest.copy() if self.is_sketch else None
+        self._lowest: Array = None
+        if self.is_sketch:
+            self._measured = np.full((self.n_piles, len(Q)), np.inf, FLOAT32)
         self._held: list[Candidates] = []
 
     def sift(self, tiles: Iterable[tuple[Array, Array]], may_give_up: bool = True) -> Lists | None:
@@ -59,33 +61,39 @@ class Sieve:
 
     def scan(self, points: Array, row_numbers: Array) -> None:
         """Shrink the `squared_radii` by one tile, and hold its points that may lie within them."""
-        xp, m = namespace(points), len(self.Q)
-        piles = self._deal(points)
-        minima = piles.min(axis=0).reshape(-1, m)
-        cuts = self._kth(xp.minimum(self._lowest, minima, out=self._lowest))
+        xp, piles = namespace(points), self._deal(points)
+        minima = piles.min(axis=0).reshape(self.n_piles, -1)
+        self._lowest = minima if self._lowest is None else xp.minimum(self._lowest, minima)
+        cuts = self._kth(self._lowest)
         if self.is_sketch:
-            # A sketch bounds a distance only from below, so the best points must be measured.
-            best = xp.flatnonzero(minima <= cuts)
-            rows = row_numbers[piles.take(best, axis=1).argmin(axis=0) * self.n_piles + best // m]
-            squared = pair_squared_distances(self.Q, self.X, best % m, rows)
-            self._measured.flat[best] = xp.minimum(self._measured.take(best), squared)
-        radii = self._kth(self._measured) if self.is_sketch else self.queries.squared_radii(cuts)
+            radii = self._measured_radii(piles, xp.flatnonzero(minima <= cuts), row_numbers)
+        else:
+            radii = self.queries.squared_radii(cuts)
         self.squared_radii = with_allowance(radii, self.X)
         self._limits = self.queries.highest_scores(self.squared_radii)
         self._held.append(self._open(piles, xp.flatnonzero(minima <= self._limits), row_numbers))
 
     def _deal(self, points: Array) -> Array:
-        """The scores, with pile p of query q in column ``p * m + q``. Spare places are infinite."""
-        n, depth = len(points), -(-len(points) // self.n_piles)
+        """The scores, with pile p of query q of m in column ``p * m + q``. Gaps are infinite."""
+        n, depth = len(points), math.ceil(len(points) / self.n_piles)
         scores = namespace(points).empty((depth * self.n_piles, len(self.Q)), points.dtype)
         self.queries.scores(points, out=scores[:n])
         scores[n:] = np.inf
         return scores.reshape(depth, -1)
 
     def _kth(self, by_pile: Array) -> Array:
+        """Each query's k-th smallest value. Different piles hold different points."""
         by_query = by_pile.T.copy()
         by_query.sort(axis=1)
         return by_query[:, self.k - 1]
+
+    def _measured_radii(self, piles: Array, columns: Array, row_numbers: Array) -> Array:
+        """Sketches bound distances only from below, so measure the best point of those piles."""
+        numbers, owners = np.divmod(columns, len(self.Q))
+        points = row_numbers[piles.take(columns, axis=1).argmin(axis=0) * self.n_piles + numbers]
+        squared = pair_squared_distances(self.Q, self.X, owners, points)
+        self._measured[numbers, owners] = np.minimum(self._measured[numbers, owners], squared)
+        return self._kth(self._measured)
 
     def _open(self, piles: Array, columns: Array, row_numbers: Array) -> Candidates:
         """The points within the limits in those `columns` of `piles`."""

@@ -11,6 +11,7 @@ from course_lib.core.backend import Array, scipy_module
 from course_lib.core.blocks import row_blocks
 from course_lib.core.distances import pair_squared_distances
 from course_lib.neighbors.estimates import with_allowance
+from course_lib.neighbors.search import Plan
 from course_lib.neighbors.twins import rows_worth_searching
 
 # Far more than the tree's own rounding.
@@ -26,11 +27,12 @@ class Tree:
         points = X if len(self._row_numbers) == len(X) else X[self._row_numbers]
         self._tree = scipy_module("spatial", X).KDTree(points, leafsize=16, balanced_tree=False)
 
-    def groups(self, Q: Array, count: int) -> list[Array]:
-        """The queries in blocks. In the tree's own order, each finds its leaves in the cache."""
+    def plan(self, k: int, count: int, Q: Array) -> Plan:
+        """The way of the tree. In the tree's own order, a query finds its leaves in the cache."""
         is_own = Q is self.X and self._tree.n == len(Q)
         order = self._tree.indices if is_own else np.arange(len(Q))
-        return [order[block] for block in row_blocks(len(Q), 32 * count, Q)]
+        groups = [order[block] for block in row_blocks(len(Q), 32 * count, Q)]
+        return groups, lambda queries: self.nearest(queries, k, count)
 
     def nearest(self, Q: Array, k: int, count: int) -> tuple[Array, Array, Array]:
         """From `count` candidates each: k squared distances, k rows, and whether that is final."""

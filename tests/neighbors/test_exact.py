@@ -217,6 +217,12 @@ def test_close_calls_are_estimated_again_and_not_all_measured(backend, work):
     assert sum(work["measured"]) < 10 * len(X)
 
 
+def test_points_far_from_the_origin_need_only_one_product(backend, work):
+    X = awkward_points("offset", 20)
+    assert_exact(tuple(map(backend.host, nearest_neighbors(backend.array(X), 3))), X, 3)
+    assert len(work["products"]) == 1 and sum(work["measured"]) < 5 * len(X)
+
+
 def test_points_that_come_ever_nearer_are_not_all_kept(monkeypatch, small_blocks, work):
     shrink_pruning(monkeypatch, by_leaves=False)
     X, Q = np.linspace(1, 0, 300)[:, None], np.zeros((20, 1))
