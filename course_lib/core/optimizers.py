@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from course_lib.core.backend import Array, namespace
@@ -35,7 +36,7 @@ class InverseHessian:
     multiply S by :math:`I - ys^\top`, and let s and y replace the oldest rows of S and Y.
 
     The guess :math:`H_0` serves the directions that no step has tried. It is a multiple of I, or
-    of a product from the left with the positive definite matrix ``guess(point)``.
+    of a product from the left with the positive definite matrix ``guess(point)``, if there is one.
     """
 
     def __init__(self, like: Array, guess: Callable[[Array], Array] | None = None) -> None:
@@ -100,8 +101,12 @@ def lbfgs(
     losses = [float(loss)]
     memory = memory or InverseHessian(gradient)
     for _ in progress(range(max_iter), description):
-        direction = -memory.times(gradient) if memory.n_steps else _first_step(point, gradient)
-        found = _line_search(function, point, losses[-1], _dot(gradient, direction), direction)
+        search = partial(_line_search, function, point, losses[-1], gradient)
+        found = search(-memory.times(gradient)) if memory.n_steps else None
+        if found is None:
+            # Curvature that was learnt elsewhere can be far out here. Only the gradient can tell.
+            memory.n_steps = 0
+            found = search(_first_step(point, gradient))
         if found is None:
             break
         new_point, loss, new_gradient = found
@@ -128,11 +133,11 @@ def _first_step(point: Array, gradient: Array) -> Array:
 
 
 def _line_search(
-    function: LossAndGradient, point: Array, loss: float, slope: float, direction: Array
+    function: LossAndGradient, point: Array, loss: float, gradient: Array, direction: Array
 ) -> tuple[Array, float, Array] | None:
     """Double or bisect the step until the Wolfe conditions hold. None if no step goes downhill."""
     too_short, too_long, length = 0.0, math.inf, 1.0
-    best = None
+    best, slope = None, _dot(gradient, direction)
     for _ in range(MAX_TRIAL_STEPS):
         if not loss + length * slope < loss:
             break

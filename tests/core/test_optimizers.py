@@ -63,3 +63,12 @@ def test_lbfgs_follows_a_float32_gradient_of_any_size(size):
     found = lbfgs(bowl, np.ones(2, dtype=np.float32), max_iter=20).point
     assert found.dtype == np.float32
     assert_allclose(found, 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("old_curvature", [1e-20, 1e20])
+def test_a_memory_of_another_function_does_not_end_the_descent(backend, old_curvature):
+    start = backend.array([1.0, 2.0])
+    memory = InverseHessian(start)
+    memory.learn(start, start, old_curvature * start)
+    found = lbfgs(lambda x: (float(x @ x), 2 * x), start, memory=memory)
+    assert_allclose(backend.host(found.point), 0, atol=1e-6)
