@@ -29,6 +29,8 @@ SUSPECT_REACH = 1.15
 STEPS_PER_ROUND = 10
 # `_favor_short_axes` takes no squared length to be below this share of the mean.
 AXIS_RIDGE = 0.2
+# It guesses nothing while the push is below this share of the pull.
+FAINT_PUSH = 0.01
 MAX_HALVINGS = 10
 # A listed pair costs as much as about this many pairs of a dense block...
 LISTED_PAIR_COST = 16
@@ -73,12 +75,15 @@ def _better_than_zero(problem: LMNNProblem, A: Array) -> Array:
     return next((B for B in smaller if problem.evaluate(B)[0].total < loss_of_zero), A)
 
 
-def _favor_short_axes(A: Array) -> Array:
+def _favor_short_axes(problem: LMNNProblem, A: Array) -> Array:
     """A guess at the inverse Hessian: about the inverse of AA'.
 
     The hinges see only M = A'A. A step along a short axis of A hardly changes M, so the push
     curves little there. The best map has many short axes, and plain steps would crawl along them.
+    But the pull curves alike along every axis, so where it is all that is left we return None.
     """
+    if problem.latest_loss.push <= FAINT_PUSH * problem.latest_loss.pull:
+        return None
     xp, B = namespace(A), A / (float(abs(A).max()) or 1.0)
     ridge = AXIS_RIDGE * (float(squared_norms(B).mean()) or 1.0)
     return xp.linalg.inv(B @ B.T + ridge * xp.eye(len(A), dtype=A.dtype))
@@ -183,7 +188,8 @@ def fit_lmnn(
     problem = LMNNProblem(points, targets, mu, margin)
     descent.A = _better_than_zero(problem, descent.A)
     # With few points for its columns a map can shed its impostors, and only the pull is left.
-    descent.memory = InverseHessian(descent.A, _favor_short_axes if n >= 2 * d else None)
+    guess = partial(_favor_short_axes, problem) if n >= 2 * d else None
+    descent.memory = InverseHessian(descent.A, guess)
     if active_set and n >= MIN_POINTS:
         _descend_in_rounds(descent, problem)
     else:

@@ -48,6 +48,7 @@ class LMNNProblem:
         self.points, self.targets = points, targets
         self.mu = check_number(mu, "mu", high=1, closed=True)
         self.margin = check_number(margin, "margin", closed=True)
+        self.latest_loss = LMNNLoss(0.0, 0.0, 0.0)
 
     def reaches(self, target_distances: Array) -> Array:
         """The reach of each target. It is negative for a missing one, which nothing invades."""
@@ -100,7 +101,8 @@ class LMNNProblem:
         push = max(float((counts * reaches).sum(dtype=np.float64) - invasions.distance), 0.0)
         gradient = partner_gradient(ends, X, self.targets, 1 - mu + mu * counts)
         gradient -= mu * (invasions.springs.T @ X)
-        return LMNNLoss((1 - mu) * pull + mu * push, pull, push), gradient
+        self.latest_loss = LMNNLoss((1 - mu) * pull + mu * push, pull, push)
+        return self.latest_loss, gradient
 
 
 def lmnn_loss(

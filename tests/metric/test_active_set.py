@@ -119,8 +119,18 @@ def test_by_default_the_steps_of_a_large_fit_do_not_compare_all_pairs():
 def test_favoring_short_axes_reaches_a_lower_loss_in_the_same_steps(monkeypatch):
     X, y = load_digits(return_X_y=True)
     favored = fit_lmnn(X[:900], y[:900], max_iter=60).losses[-1]
-    monkeypatch.setattr(active_set, "_favor_short_axes", None)
+    monkeypatch.setattr(active_set, "_favor_short_axes", lambda *_: None)
     assert favored < fit_lmnn(X[:900], y[:900], max_iter=60).losses[-1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_short_axes_are_not_favored_where_only_the_pull_is_left(seed):
+    rng, y = np.random.default_rng(seed), np.arange(80) % 8
+    X = rng.normal(size=(80, 6))
+    X[:, :3] += 1e4 * rng.normal(size=(8, 3))[y]
+    fit = fit_lmnn(X, y)
+    assert fit.n_iter < 200
+    assert fit.losses[-1] < 1e-6 * fit.losses[0]
 
 
 @pytest.mark.parametrize("bad", [{"mu": 0}, {"mu": 1.5}, {"margin": 0}, {"n_neighbors": 0}])
