@@ -24,13 +24,13 @@ class Adam:
         self.means = [xp.zeros_like(p) for p in parameters]
         self.squares = [xp.zeros_like(p) for p in parameters]
         # Both averages start at zero. The same averages of a constant 1 measure that bias.
-        self.biases = [xp.zeros(1, dtype=parameters[0].dtype) for _ in decays]
+        self.biases = [xp.zeros((), dtype=parameters[0].dtype) for _ in decays]
 
     def step(self, gradients: list[Array], learning_rate: float | Array) -> None:
         """Move every parameter against its gradient. All that changes is in arrays."""
+        xp, (mean_decay, square_decay) = namespace(self.parameters[0]), self.decays
         for bias, decay in zip(self.biases, self.decays, strict=True):
             bias += (1 - decay) * (1 - bias)
-        (mean_decay, square_decay), xp = self.decays, namespace(bias)
         mean_bias, root_bias = self.biases[0], xp.sqrt(self.biases[1])
         state = zip(self.parameters, gradients, self.means, self.squares, strict=True)
         for parameter, gradient, mean, square in state:
