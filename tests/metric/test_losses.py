@@ -192,3 +192,14 @@ m.lmnn_gradient(A, X, y, targets), m.impostors(X, y, targets)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("gap", [30, 85, 95, 110, 1000])
+def test_a_point_with_almost_no_chance_keeps_a_float32_gradient_right(backend, gap):
+    # The last point sits among strangers, and its chance of a classmate is about exp(-gap).
+    X = np.array([[0, 0.5, 1, 1.5, 0.5, 1, 1.5]]).T
+    X[4:] += gap**0.5
+    y = np.array([0, 1, 0, 2, 1, 1, 2])
+    above, below = (literal.nca(np.array([[a]]), X, y) for a in (1.0001, 0.9999))
+    found = metric.nca_gradient(backend.array([[1.0]]), backend.array(X, np.float32), y)
+    assert backend.host(found).item() == pytest.approx((above - below) / 2e-4, rel=1e-3)
