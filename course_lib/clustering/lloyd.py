@@ -169,6 +169,7 @@ def _descend(
             labels = assign_unsure(points, centers, np.sqrt(moves), old, margins)
         moved = (changed := labels != old).any(axis=0).nonzero()[0]
         gained, joined = cluster_totals(X, labels, k, moved, old)
+        # The cost fell as the centres moved to the means, and again as the points changed cluster.
         saved = row_dots(sizes, moves) + _explained(centers, gained, joined)
         savings = xp.concatenate([saved[:, None], savings], axis=1)
         if len(moved) * longest > total / 4 and float(norms[moved].sum()) > total / 4:

@@ -23,6 +23,9 @@ from course_lib.core.validation import EPSILON, SMALLEST_SUM, require_finite
 FEW_CENTERS = 40
 # Below this squared length, no score can overflow float32.
 FITS_FLOAT32 = 1e36
+# OpenBLAS has a faster routine, which copies nothing, for a product with at most this many
+# entries and multiplications, and at least this many terms in an entry.
+SMALL_PRODUCT_ENTRIES, SMALL_PRODUCT_WORK, SMALL_PRODUCT_TERMS = 1200, 10**6, 32
 
 
 class Points:
@@ -74,9 +77,11 @@ def assign(points: Points, centers: Array, rows: Array = None) -> Array:
 
     def choose(part: slice, scores: Array) -> None:
         limits = (1 + 2 * points.error) * scores.min(axis=1, keepdims=True) + slack[part]
-        in_the_race = (scores <= limits).view(np.uint8)
+        in_the_race = (scores <= limits).view(np.uint8).astype(numbers.dtype, copy=False)
         in_the_race.sum(axis=1, dtype=counts.dtype, out=counts[:, part])
-        (in_the_race * numbers).max(axis=1, out=labels[:, part])
+        # Where one centre is left, this picks out its number. The others are close calls.
+        in_the_race *= numbers
+        in_the_race.max(axis=1, out=labels[:, part])
 
     for_each_block_of_scores(choose, points, centers, rows)
     if len(close := (counts != 1).any(axis=0).nonzero()[0]):
@@ -101,22 +106,22 @@ def for_each_block_of_scores(
 ) -> None:
     """Call `function` with each part of the `rows`, and its scores of shape (starts, k, part)."""
     X, (starts, k, d) = points.rough, centers.shape
+    m = len(X if rows is None else rows)
     flat = centers.reshape(-1, d).astype(points.precision, copy=False)
     weights, offsets = -2 * flat, squared_norms(flat)[:, None]
-    ones = X.shape[1] > d or (len(flat) > max(FEW_CENTERS, d) and not on_gpu(X))
-    multiply = product_in_strips(np.concatenate([weights, offsets], axis=1) if ones else weights)
+    if ones := X.shape[1] > d or (len(flat) > max(FEW_CENTERS, d) and not on_gpu(X)):
+        weights = np.concatenate([weights, offsets], axis=1)
 
     def score(part: slice) -> None:
-        block = X[part] if m == len(X) else X.take(rows[part], axis=0)
-        if ones:
-            scores = multiply(block if X.shape[1] > d else _with_ones(block, flat.dtype))
-        else:
-            scores = multiply(block.astype(flat.dtype, copy=False))
+        block = X[part] if rows is None else X.take(rows[part], axis=0)
+        if ones and X.shape[1] == d:
+            block = _with_ones(block, flat.dtype)
+        scores = product_in_strips(weights, block.astype(flat.dtype, copy=False))
+        if not ones:
             scores += offsets
         function(part, scores.reshape(starts, k, -1))
 
-    m = len(X if rows is None else rows)
-    for_each_block(score, thread_shares(m, 2 * len(flat) + d, X, min_rows=64, merge=2), X)
+    for_each_block(score, thread_shares(m, 2 * len(flat) + d, X, min_rows=256, merge=2), X)
 
 
 def _with_ones(X: Array, dtype: Any, order: Any = "C") -> Array:
@@ -126,26 +131,16 @@ def _with_ones(X: Array, dtype: Any, order: Any = "C") -> Array:
     return extended
 
 
-def product_in_strips(weights: Array) -> Callable[[Array], Array]:
-    """The function ``points -> weights @ points.T``, as a stack of small products.
-
-    For up to a million multiplications, OpenBLAS has faster routines that copy nothing. The one
-    for weights stored by rows suits long rows, and gives at most 1,200 entries.
-    """
-    (k, d), height = weights.shape, 10**6 // weights.size
-    by_rows = d >= max(k, 32)
-    height = min(height, 1200 // k) if by_rows else height
-    if on_gpu(weights) or height < 16:
-        return lambda points: weights @ points.T
-    # They work on tiles of 64 points, or of 4.
+def product_in_strips(weights: Array, points: Array) -> Array:
+    """``weights @ points.T``. With few, long weights, a stack of small products is far faster."""
+    (k, d), m = weights.shape, len(points)
+    height = min(SMALL_PRODUCT_ENTRIES // k, SMALL_PRODUCT_WORK // (k * d))
+    # It works on tiles of 64 points, or of 4.
     height = height // 64 * 64 or height // 4 * 4
-    weights = np.asarray(weights, order="C" if by_rows else "F")
-
-    def multiply(points: Array) -> Array:
-        scores, end = np.empty((k, len(points)), points.dtype), len(points) // height * height
-        strips = points[:end].reshape(-1, height, d).swapaxes(1, 2)
-        np.matmul(weights, strips, out=scores[:, :end].reshape(k, -1, height).swapaxes(0, 1))
-        np.matmul(weights, points[end:].T, out=scores[:, end:])
-        return scores
-
-    return multiply
+    if on_gpu(points) or d < SMALL_PRODUCT_TERMS or not 16 <= height < m:
+        return weights @ points.T
+    scores, stacked = np.empty((k, m), dtype=points.dtype), m // height * height
+    strips = points[:stacked].reshape(-1, height, d).swapaxes(1, 2)
+    np.matmul(weights, strips, out=scores[:, :stacked].reshape(k, -1, height).swapaxes(0, 1))
+    np.matmul(weights, points[stacked:].T, out=scores[:, stacked:])
+    return scores

@@ -10,6 +10,7 @@ from course_lib.clustering.nearest import Points, measured, product_in_strips
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import pair_squared_distances
+from course_lib.core.progress import progress
 from course_lib.core.validation import Seed, as_generator, as_points, check_count
 
 # A distance within this many roundings of zero is measured again, by subtraction.
@@ -65,7 +66,7 @@ def _spread(points: Points, firsts: Array, fractions: Array) -> Array:
     xp, chosen = namespace(firsts), [firsts[:, 0]]
     unseeded = xp.full((len(firsts), len(points.exact)), np.inf, dtype=points.precision)
     closest, starts = _outcomes(points, firsts, unseeded)[0][:, 0], xp.arange(len(firsts))
-    for draws in fractions.swapaxes(0, 1):
+    for draws in progress(fractions.swapaxes(0, 1), "Seeding"):
         running = xp.cumsum(closest, axis=1, dtype=np.float64)
         pairs = zip(running, draws * running[:, -1:], strict=True)
         # Without its last entry, the search cannot run off the end when every point is a centre.
@@ -80,12 +81,12 @@ def _spread(points: Points, firsts: Array, fractions: Array) -> Array:
 def _outcomes(points: Points, candidates: Array, closest: Array) -> tuple[Array, Array]:
     """What `closest`, each start's D², would be with each of its `candidates`, and the sums."""
     X, norms, xp, flat = points.exact, points.norms, namespace(closest), candidates.ravel()
-    multiply, own_norms = product_in_strips(-2 * X[flat]), norms[flat][:, None]
+    weights, own_norms = -2 * X[flat], norms[flat][:, None]
     suspect_below = SUSPECT_ROUNDINGS * np.finfo(X.dtype).eps * own_norms
     outcomes = xp.empty((*candidates.shape, len(X)), dtype=X.dtype)
 
     def fill(rows: slice) -> Array:
-        distances = multiply(X[rows])
+        distances = product_in_strips(weights, X[rows])
         distances += norms[rows]
         distances += own_norms
         suspect, width = xp.flatnonzero(distances < suspect_below), distances.shape[1]
