@@ -13,6 +13,7 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import spread_sample
+from course_lib.core.distances import squared_norms
 from course_lib.core.validation import as_points, check_count, require_memory
 from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32, median_point
 from course_lib.neighbors.screens import Screen, useful_basis
@@ -146,8 +147,9 @@ class ExactIndex:
     @cached_property
     def _whole_points(self) -> Screen:
         # Centring helps only if the points are much further from the origin than from each other.
-        a, b = self.X[0], self.X[-1]
-        return Screen(self.X, self._center if a @ a > 8 * (a - b) @ (a - b) else None, FLOAT32)
+        few = spread_sample(self.X, 5)
+        is_far = squared_norms(few[1:]) > 8 * squared_norms(few[1:] - few[:-1])
+        return Screen(self.X, self._center if bool(is_far.any()) else None, FLOAT32)
 
     @cached_property
     def _basis(self) -> Array | None:

@@ -93,18 +93,16 @@ def useful_basis(X: Array, center: Array) -> Array | None:
     return basis if not_ruled_out <= MOST_NOT_RULED_OUT else None
 
 
-def rough_components(X: Array, dtype: np.dtype, width: int) -> Array:
-    """Up to `width` orthonormal columns, which nearly span the principal components of `X`.
+def rough_components(X: Array, dtype: np.dtype, width: int, effort: int = 1) -> Array:
+    """Up to `width` orthonormal columns, which are nearly the principal components of `X`.
 
-    They come from one step of the power method, started from some of the rows.
+    Each unit of `effort` is a step of the power method, and a larger sample to take it with.
     """
-    sample = spread_sample(X, ROWS_FOR_COMPONENTS)
+    sample = spread_sample(X, effort * ROWS_FOR_COMPONENTS)
     sample = (sample - sample.mean(axis=0)).astype(dtype, copy=False)
     sample /= float(np.abs(sample).max()) or 1.0
-    start = sample[:: max(len(sample) // width, 1)][:width]
-    return orthonormal(sample.T @ (sample @ start.T), dtype)
-
-
-def orthonormal(columns: Array, dtype: np.dtype) -> Array:
-    """A basis for the `columns`, made in float64 so that it is orthonormal to the last digit."""
-    return np.linalg.qr(columns.astype(float))[0].astype(dtype)
+    basis = sample[:: max(len(sample) // width, 1)][:width].T
+    for _ in range(effort):
+        # In float64, the columns come out orthonormal to the last digit of float32.
+        basis = np.linalg.qr((sample.T @ (sample @ basis)).astype(float))[0].astype(dtype)
+    return basis

@@ -22,6 +22,8 @@ from course_lib.neighbors.screens import Screen
 from course_lib.neighbors.shortlist import SUBTRACTION_COST, Lists, most_candidates, nearest_of
 
 FEWEST_PILES, PILES_PER_NEIGHBOR = 128, 4
+# If more than this share of the piles have close calls, there are far too many to be worth listing.
+MOST_OPENED = 0.9
 
 
 class Candidates(NamedTuple):
@@ -52,15 +54,18 @@ class Sieve:
         """
         room = len(self.Q) * most_candidates(len(self.X), self.k)
         for points, row_numbers in tiles:
-            self.scan(points, row_numbers)
+            piles, columns = self.scan(points, row_numbers)
+            if may_give_up and not self.is_sketch and len(columns) > MOST_OPENED * piles.shape[1]:
+                return None
+            self._held.append(self._open(piles, columns, row_numbers))
             if sum(len(part.owners) for part in self._held) > 2 * room and self._thin_out() > room:
                 if may_give_up:
                     return None
                 self._hold_only_the_nearest()
         return None if self._thin_out() > room and may_give_up else self._nearest()
 
-    def scan(self, points: Array, row_numbers: Array) -> None:
-        """Shrink the `squared_radii` by one tile, and hold its points that may lie within them."""
+    def scan(self, points: Array, row_numbers: Array) -> tuple[Array, Array]:
+        """Shrink the `squared_radii` by one tile. Returns its piles, and the columns to open."""
         xp, piles = namespace(points), self._deal(points)
         minima = piles.min(axis=0).reshape(self.n_piles, -1)
         self._lowest = minima if self._lowest is None else xp.minimum(self._lowest, minima)
@@ -71,7 +76,7 @@ class Sieve:
             radii = self.queries.squared_radii(cuts)
         self.squared_radii = with_allowance(radii, self.X)
         self._limits = self.queries.highest_scores(self.squared_radii)
-        self._held.append(self._open(piles, xp.flatnonzero(minima <= self._limits), row_numbers))
+        return piles, xp.flatnonzero(minima <= self._limits)
 
     def _deal(self, points: Array) -> Array:
         """The scores, with pile p of query q of m in column ``p * m + q``. Gaps are infinite."""

@@ -9,15 +9,11 @@ from itertools import pairwise
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import spread_sample
 from course_lib.core.distances import squared_norms
 from course_lib.neighbors.estimates import FLOAT32, lift, with_allowance
-from course_lib.neighbors.screens import Screen, orthonormal
-from course_lib.reduction import principal_components
+from course_lib.neighbors.screens import Screen, rough_components
 
-ROWS_FOR_COMPONENTS = 8192
-# The coordinates that have been read after each stage. With its norm, a stage fills whole lines of
-# the cache.
+# The coordinates read by the end of each stage. With the norm, its width is a multiple of 64.
 STAGES = (63, 190, 381)
 # The radius comes from the best-looking points in this share of the data, a few for each neighbour.
 FIRST_LOOK, MEASURED_PER_NEIGHBOR = 1 / 8, 3
@@ -48,10 +44,9 @@ class Cascade:
     """
 
     def __init__(self, X: Array, center: Array) -> None:
-        width = min(STAGES[-1], X.shape[1] // 2, len(X))
-        components = principal_components(spread_sample(X, ROWS_FOR_COMPONENTS), width)[0]
-        self._screen = Screen(X, center, FLOAT32, orthonormal(components.T, FLOAT32))
-        sketches = self._screen.points
+        basis = rough_components(X, FLOAT32, min(STAGES[-1], X.shape[1] // 2), effort=3)
+        self._screen = Screen(X, center, FLOAT32, basis)
+        sketches, width = self._screen.points, basis.shape[1]
         del self._screen.points  # The stages take their place.
         self._rows = np.argsort(sketches[:, 0])
         self._leading = sketches[self._rows, 0]

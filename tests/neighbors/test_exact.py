@@ -113,7 +113,7 @@ def work(monkeypatch):
 
     def counted_scan(self, points, row_numbers):
         counts["products"].append(len(self.Q) * points.size)
-        scan(self, points, row_numbers)
+        return scan(self, points, row_numbers)
 
     def counted_measure(Q, X, owners, points):
         counts["measured"].append(len(owners))
@@ -219,8 +219,9 @@ def test_close_calls_are_estimated_again_and_not_all_measured(backend, work):
 
 def test_points_far_from_the_origin_need_only_one_product(backend, work):
     X = awkward_points("offset", 20)
+    X[0] = 0
     assert_exact(tuple(map(backend.host, nearest_neighbors(backend.array(X), 3))), X, 3)
-    assert len(work["products"]) == 1 and sum(work["measured"]) < 5 * len(X)
+    assert len(work["products"]) == 1 and sum(work["measured"]) < 6 * len(X)
 
 
 def test_points_that_come_ever_nearer_are_not_all_kept(monkeypatch, small_blocks, work):
