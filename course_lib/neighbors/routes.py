@@ -24,7 +24,7 @@ FIRST_LOOK_PER_DIMENSION = 100
 MOST_IN_REACH, TRIALS = 0.7, 4
 # Large groups of queries make fast products, and large tiles make deep piles.
 QUERIES_AT_ONCE = 512
-POINTS_AT_ONCE, POINTS_PER_NEIGHBOR = 4096, 16
+POINTS_AT_ONCE, POINTS_PER_NEIGHBOR = 2048, 16
 
 Tiles = Iterator[tuple[Array, Array]]
 

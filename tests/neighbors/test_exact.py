@@ -263,6 +263,7 @@ def test_each_stage_of_the_cascade_rules_more_out(monkeypatch):
 def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
     monkeypatch.setattr(routes, "LEAVES_FROM", 1)
     monkeypatch.setattr(routes, "FIRST_LOOK_PER_DIMENSION", 12)
+    monkeypatch.setattr(routes, "POINTS_AT_ONCE", 3000)
     nearest_neighbors(awkward_points("low rank", 30, n=3000), 3)
     assert sum(work["products"]) < 3000**2 * 31 / 4
     work["products"].clear()
