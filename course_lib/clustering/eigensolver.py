@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from course_lib.clustering.affinity import stored_entries
+from course_lib.clustering.bases import new_directions
 from course_lib.clustering.chebyshev import (
     TOP,
     VECTORS_AT_ONCE,
@@ -30,7 +31,6 @@ from course_lib.clustering.chebyshev import (
 )
 from course_lib.clustering.multigrid import rough_inverse
 from course_lib.core.backend import Array, is_sparse, namespace, to_backend
-from course_lib.core.bases import new_directions
 from course_lib.core.distances import squared_norms
 from course_lib.core.progress import progress
 from course_lib.core.threads import own_threads

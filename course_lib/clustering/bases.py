@@ -1,4 +1,4 @@
-"""Growing an orthonormal basis, as both eigensolvers do. Vectors are rows."""
+"""Growing an orthonormal basis, as both stages of the eigensolver do. Vectors are rows."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def new_directions(V: Array, *known: Array) -> Array:
     # The second pass removes what rounding left behind in the first.
     for _ in range(2):
         for block in known:
-            V = V - (V @ block.T) @ block
+            V = V - (V @ block.T).dot(block)
         gram = V @ V.T
         lengths = xp.sqrt(xp.maximum(gram.diagonal(), np.finfo(float).tiny))
         values, vectors = xp.linalg.eigh(gram / lengths / lengths[:, None])
