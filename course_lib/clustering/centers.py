@@ -1,12 +1,14 @@
 """The two halves of Lloyd's step: each point finds its nearest centre, each centre its mean."""
 
+from collections.abc import Callable
 from functools import reduce
 from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.nearest import FEW_CENTERS, assign, measured, screened_in_float32
+from course_lib.clustering.nearest import assign
+from course_lib.clustering.scores import FEW_CENTERS, measured, screened_in_float32
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import pair_squared_distances
@@ -78,34 +80,48 @@ def point_costs(X: Array, centers: Array, labels: Array) -> Array:
     return pair_squared_distances(X, centers, rows, labels).astype(np.float64, copy=False)
 
 
-def cluster_totals(
-    X: Array, labels: Array, k: int, moved: Array = None, old: Array = None
+def cluster_totals(X: Array, labels: Array, k: int) -> tuple[Array, Array]:
+    """Each cluster's sum of points and its size, in float64, for `labels` of shape (starts, n)."""
+    return _add_up(lambda part: (_members(labels[:, part], k), X[part]), len(X), X, len(labels), k)
+
+
+def totals_gained(X: Array, old: Array, labels: Array, moved: Array, k: int) -> tuple[Array, Array]:
+    """How much `cluster_totals` has grown since the `old` labels, from the rows that `moved`."""
+
+    def factors(part: slice) -> tuple[Array, Array]:
+        rows = moved[part]
+        # A point counts +1 for the cluster that it joined, and -1 for the one that it left.
+        signs = _members(labels.take(rows, axis=1), k) - _members(old.take(rows, axis=1), k)
+        # In float64, hundreds of small changes leave no drift in the totals.
+        return signs, X.take(rows, axis=0).astype(np.float64, copy=False)
+
+    return _add_up(factors, len(moved), X, len(labels), k)
+
+
+def _members(labels: Array, k: int) -> Array:
+    """For each start, a row for each cluster with a 1 for each of its points."""
+    numbers = namespace(labels).arange(k, dtype=labels.dtype)[:, None]
+    return (labels[:, None] == numbers).view(np.int8)
+
+
+def _add_up(
+    factors: Callable[[slice], tuple[Array, Array]], m: int, X: Array, starts: int, k: int
 ) -> tuple[Array, Array]:
-    """Each cluster's sum of points and its size, in float64, for `labels` of shape (starts, n).
+    """``members @ points`` and the row sums of `members`, as `factors` gives them for m rows.
 
-    Given the rows that have `moved` since the `old` labels, it is what those totals have gained.
-
-    A product with the membership matrix adds in a fixed order, which a GPU's scattered additions
-    do not, so a seed fixes the result there too.
+    A product adds in a fixed order, which a GPU's scattered additions do not, so a seed fixes the
+    result there too.
     """
-    xp, starts, m = namespace(X), len(labels), len(X if moved is None else moved)
-    numbers = xp.arange(k, dtype=np.min_scalar_type(k - 1))[:, None]
 
-    def add_up(part: slice) -> Array:
-        if moved is None:
-            block, members = X[part], labels[:, None, part] == numbers
-        else:
-            # In float64, hundreds of small changes leave no drift in the totals.
-            block = X.take(moved[part], axis=0).astype(np.float64, copy=False)
-            joined, left = (L.take(moved[part], axis=1)[:, None] == numbers for L in (labels, old))
-            members = joined.view(np.int8) - left.view(np.int8)
+    def multiply(part: slice) -> Array:
+        members, block = factors(part)
         members = members.reshape(starts * k, len(block)).astype(block.dtype)
-        sizes = members.sum(axis=1, keepdims=True)
-        return xp.concatenate([members @ block, sizes], axis=1).astype(np.float64, copy=False)
+        totals = [members @ block, members.sum(axis=1, keepdims=True)]
+        return namespace(X).concatenate(totals, axis=1).astype(np.float64, copy=False)
 
     # A block never has more rows than float32 can count.
     blocks = row_blocks(max(m, 1), max(8, 2 * (X.shape[1] + starts * k)), X)
-    totals = reduce(iadd, map_blocks(add_up, blocks, X)).reshape(starts, k, -1)
+    totals = reduce(iadd, map_blocks(multiply, blocks, X)).reshape(starts, k, -1)
     return totals[..., :-1], totals[..., -1]
 
 

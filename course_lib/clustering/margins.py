@@ -7,7 +7,13 @@ While it stays positive, the point stays where it is.
 
 import numpy as np
 
-from course_lib.clustering.nearest import FEW_CENTERS, Points, assign, for_each_block_of_scores
+from course_lib.clustering.nearest import assign
+from course_lib.clustering.scores import (
+    FEW_CENTERS,
+    Points,
+    for_each_block_of_scores,
+    product_in_strips,
+)
 from course_lib.core.backend import Array, on_gpu
 from course_lib.core.validation import SMALLEST_SUM
 
@@ -31,6 +37,7 @@ def assign_unsure(
     """`assign` for one start, given its old `labels` and the centres' `moves`, by `margins`."""
     margins -= (moves + moves.max()).take(labels[0])
     unsure = (margins <= 0).nonzero()[0]
+    # Most of them stay, so the old label is a good guess. Only a guess that fails needs a search.
     guesses, labels = labels[0].take(unsure), labels.copy()
     margins[unsure] = found = margins_of_guesses(points, centers[0], guesses, unsure)
     labels[0][unsure] = guesses
@@ -42,25 +49,30 @@ def assign_unsure(
 def margins_of_guesses(points: Points, centers: Array, guesses: Array, rows: Array) -> Array:
     """The margins of the `rows`. Rounding only shrinks them, so a positive one proves its guess.
 
-    Checking a guess takes one pass over the scores, and finding the lowest takes two more. That is
-    cheaper than a second look at the wrong guesses only with few centres: then they are replaced.
+    Checking a guess takes one pass over the scores, and finding the lowest takes two more. With few
+    centres that is cheaper than a second look at the wrong guesses, so `guesses` is overwritten.
     """
     own, rival = bounds = np.empty((2, len(rows)), dtype=points.precision)
-    numbers = np.arange(len(centers), dtype=guesses.dtype)[:, None]
 
     def compare(part: slice, scores: Array) -> None:
-        scores, m = scores[0], scores.shape[2]
         if len(centers) <= FEW_CENTERS:
-            guesses[part] = ((scores == scores.min(axis=0)).view(np.uint8) * numbers).max(axis=0)
+            guesses[part] = _lowest_rows(scores)
+        m = scores.shape[1]
         places = guesses[part] * np.intp(m) + np.arange(m)
         own[part] = scores.take(places)
         scores.ravel()[places] = np.inf
         scores.min(axis=0, out=rival[part])
 
-    for_each_block_of_scores(compare, points, centers[None], rows)
+    for_each_block_of_scores(compare, points, centers, rows, product_in_strips)
     lengths = points.norms.take(rows).astype(points.precision, copy=False)
     # Each distance is rounded in the direction that shrinks the margin.
     own += (1 + 3 * points.error) * lengths
     rival += (1 - 3 * points.error) * lengths
     np.sqrt(np.maximum(bounds, SMALLEST_SUM[points.precision], out=bounds), out=bounds)
     return rival - (1 + points.error) * own
+
+
+def _lowest_rows(scores: Array) -> Array:
+    """A faster ``scores.argmin(axis=0)`` for at most 256 rows. Ties go to the last."""
+    numbers = np.arange(len(scores), dtype=np.uint8)[:, None]
+    return ((scores == scores.min(axis=0)).view(np.uint8) * numbers).max(axis=0)

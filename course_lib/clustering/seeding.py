@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from course_lib.clustering.nearest import Points, measured, product_in_strips
+from course_lib.clustering.scores import Points, measured, product_in_strips
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import pair_squared_distances

@@ -8,10 +8,10 @@ import numpy as np
 from course_lib.clustering.affinity import as_affinity, edges
 from course_lib.clustering.components import Components, join
 from course_lib.clustering.cuts import cut_measure
+from course_lib.clustering.descent import run_starts
 from course_lib.clustering.eigensolver import RESOLUTION, smallest_eigenpairs
 from course_lib.clustering.laplacians import KINDS, build_laplacian, vertex_masses
-from course_lib.clustering.lloyd import run_starts
-from course_lib.clustering.nearest import measured
+from course_lib.clustering.scores import measured
 from course_lib.clustering.seeding import draw_seeds
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.distances import squared_norms

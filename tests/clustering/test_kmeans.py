@@ -11,14 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from course_lib import datasets
 from course_lib.clustering import (
+    descent,
     kmeans,
     kmeans_cost,
     kmeans_plus_plus,
-    lloyd,
     lloyd_step,
     margins,
     nearest,
     nearest_center,
+    scores,
     seeding,
 )
 from tests.clustering.examples import blobs, distances_by_subtraction, same_partition
@@ -31,6 +32,10 @@ def route(request, monkeypatch):
     """Inputs this small would never be given margins. Every test runs with and without them."""
     if request.param == "margins":
         monkeypatch.setattr(margins, "WORK_OF_THE_CALLS", 0)
+
+
+def in_float32(X, centers):
+    return scores.with_working_copy(scores.screened_in_float32(scores.measured(X), centers), "C")
 
 
 def assert_margins_are_safe(points, centers, distances):
@@ -120,7 +125,7 @@ def test_labels_are_exact_and_margins_never_too_large(backend, dtype, seed, k, o
     distances = np.sqrt(distances_by_subtraction(X, centers))
     labels = nearest_center(backend.array(X), backend.array(centers))
     assert_array_equal(backend.host(labels), distances.argmin(axis=1))
-    points = nearest.screened_in_float32(nearest.measured(X), centers, copy="C")
+    points = in_float32(X, centers)
     assert_margins_are_safe(points, centers, distances)
 
 
@@ -144,7 +149,7 @@ def test_points_far_from_the_origin_get_exact_labels_and_safe_margins(backend, s
     distances = np.sqrt(distances_by_subtraction(X, centers))
     labels = nearest_center(backend.array(X), backend.array(centers))
     assert_array_equal(backend.host(labels), distances.argmin(axis=1))
-    assert_margins_are_safe(nearest.measured(X), centers, distances)
+    assert_margins_are_safe(scores.measured(X), centers, distances)
 
 
 @pytest.mark.parametrize("k", [255, 256, 257, 513])
@@ -153,13 +158,24 @@ def test_a_tie_among_more_centres_than_a_byte_counts_goes_to_the_first(backend, 
     assert_array_equal(backend.host(nearest_center(X, centers)), 0)
 
 
+@pytest.mark.parametrize("k", [256, 257])
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 0), (np.float32, 1e3), (float, 1e9)])
+def test_many_centres_of_several_starts_give_exact_labels(backend, k, dtype, offset):
+    rng = np.random.default_rng(0)
+    X, centers = (rng.integers(16, size=(*n, 3)) / 2 + offset for n in ([100], [2, k]))
+    points = scores.measured(backend.array(X, dtype))
+    labels = nearest.assign(points, backend.array(centers, dtype))
+    expected = [distances_by_subtraction(X, start).argmin(axis=1) for start in centers]
+    assert_array_equal(backend.host(labels), expected)
+
+
 @pytest.mark.parametrize(("max_iter", "tol"), [(300, 0), (6, 0), (300, 1e-2)])
 def test_starts_that_run_together_end_as_they_would_alone(backend, max_iter, tol):
     X = np.random.default_rng(0).normal(size=(200, 3))
     starts = X[:24].reshape(6, 4, 3).copy()
     starts[2, 1] = 100
-    runs = lloyd.run_starts(
-        nearest.measured(backend.array(X)), backend.array(starts), max_iter, tol
+    runs = descent.run_starts(
+        scores.measured(backend.array(X)), backend.array(starts), max_iter, tol
     )
     for start, run in zip(starts, runs, strict=True):
         alone = kmeans(X, 4, init=start, max_iter=max_iter, tol=tol)
@@ -170,7 +186,7 @@ def test_starts_that_run_together_end_as_they_would_alone(backend, max_iter, tol
 def test_starts_that_are_seeded_together_get_the_seeds_they_would_alone(backend, small_blocks):
     X, rng = np.random.default_rng(0).normal(size=(100, 3)), np.random.default_rng(1)
     alone = [kmeans_plus_plus(X, 6, greedy=True, random_state=rng).indices for _ in range(5)]
-    points = nearest.measured(backend.array(X))
+    points = scores.measured(backend.array(X))
     together = seeding.draw_seeds(points, 6, 5, True, np.random.default_rng(1))
     assert_array_equal(backend.host(together), alone)
 
@@ -182,7 +198,7 @@ def test_margins_allow_for_long_products_whose_terms_all_round_alike(d, k):
     for level in (0.1, 1 / 3, 0.7):
         x, c = level + 1e-5 * rng.normal(size=(200, 1)), level + rng.uniform(-0.01, 0.01, (k, 1))
         X, centers, distances = x.repeat(d, axis=1), c.repeat(d, axis=1), np.sqrt(d) * abs(x - c.T)
-        points = nearest.screened_in_float32(nearest.measured(X), centers, copy="C")
+        points = in_float32(X, centers)
         assert_array_equal(nearest.assign(points, centers[None])[0], distances.argmin(axis=1))
         assert_margins_are_safe(points, centers, distances)
 
@@ -279,6 +295,14 @@ def test_too_few_distinct_points_warn_and_do_not_cycle(backend, init, distinct):
     assert np.isfinite(backend.host(result.centers)).all()
 
 
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_copies_of_a_point_are_not_passed_round_the_spare_centres(backend, init):
+    X = np.random.default_rng(0).normal(size=(10, 2)).repeat(15, axis=0)
+    with pytest.warns(UserWarning, match="Only 10 of the 100"):
+        result = kmeans(backend.array(X), 100, init=init, n_init=1, random_state=0)
+    assert result.cost == 0 and len(result.costs) <= 3
+
+
 def test_integers_do_not_wrap(backend):
     assert kmeans_cost(backend.array([[0]], np.uint8), backend.array([[16]], np.uint8)) == 256
 
@@ -314,16 +338,18 @@ def test_bad_input_is_named(arguments, message):
 
 
 def test_margins_spare_most_of_the_distances(monkeypatch):
-    measured, measure = [], margins.margins_of_guesses
+    measured, measure = [], scores.product_in_strips
 
-    def counting(points, centers, guesses, rows):
-        measured.append(len(rows))
-        return measure(points, centers, guesses, rows)
+    def counting(weights, points):
+        measured.append(len(points))
+        return measure(weights, points)
 
-    monkeypatch.setattr(margins, "margins_of_guesses", counting)
-    X = np.random.default_rng(0).normal(size=(15_000, 2))
-    kmeans(X, 8, n_init=1, random_state=0)
-    assert sum(measured) < 0.4 * len(X) * len(measured)
+    monkeypatch.setattr(margins, "WORK_OF_THE_CALLS", 0)
+    for module in (margins, nearest):
+        monkeypatch.setattr(module, "product_in_strips", counting)
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    passes = len(kmeans(X, 8, n_init=1, random_state=0).costs)
+    assert len(X) < sum(measured) < 0.4 * len(X) * passes
 
 
 def test_only_the_costs_reach_the_host(strict_backend):
@@ -338,3 +364,12 @@ def test_no_table_of_all_distances_is_held():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20_000 * 500 * 8 / 2
+
+
+def test_many_starts_on_few_points_hold_little_memory():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    tracemalloc.start()
+    kmeans(X, 200, init="random", n_init=100, max_iter=1, random_state=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * 2**20

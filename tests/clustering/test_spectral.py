@@ -25,7 +25,7 @@ from course_lib.clustering import (
     spectral_embedding,
 )
 from course_lib.clustering.chebyshev import chebyshev_filter
-from course_lib.clustering.lloyd import run_starts
+from course_lib.clustering.descent import run_starts
 from tests.clustering.examples import (
     KINDS,
     TWO_TRIANGLES,
