@@ -102,8 +102,9 @@ class SpectralClustering(ClusterMixin, Estimator):
     affinity : {"nearest_neighbors", "rbf", "precomputed"}
         A sparse nearest-neighbour graph, in which an edge weighs 1/2 for each end that chose it;
         a dense Gaussian graph; or `X` itself, a dense or sparse affinity matrix.
-    n_neighbors : int
-        How many other points each point chooses, or all of them if there are fewer.
+    n_neighbors : int, optional
+        How many other points each point chooses, or all of them if there are fewer. By default one
+        for every 15 points, from 5 to 10: among few points, 10 reach across the gaps.
     gamma : float, optional
         The Gaussian graph's weights are ``exp(-gamma * distance**2)``. By default each point has
         a width of its own, which follows the distances to its neighbours.
@@ -124,7 +125,7 @@ class SpectralClustering(ClusterMixin, Estimator):
         n_clusters: int = 8,
         *,
         affinity: str = "nearest_neighbors",
-        n_neighbors: int = 10,
+        n_neighbors: int | None = None,
         gamma: float | None = None,
         laplacian: str = "random_walk",
         n_init: int = 10,
@@ -161,7 +162,8 @@ class SpectralClustering(ClusterMixin, Estimator):
             if self.gamma is None:
                 return clustering.gaussian_graph(X)
             return clustering.gaussian_graph(X, math.sqrt(0.5 / check_number(self.gamma, "gamma")))
-        n_neighbors = min(check_count(self.n_neighbors, "n_neighbors"), len(X) - 1)
+        wanted = min(max(len(X) // 15, 5), 10) if self.n_neighbors is None else self.n_neighbors
+        n_neighbors = min(check_count(wanted, "n_neighbors"), len(X) - 1)
         return clustering.knn_graph(X, n_neighbors, symmetrize="mean")
 
     def __sklearn_tags__(self) -> Any:

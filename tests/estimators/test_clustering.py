@@ -93,3 +93,16 @@ def test_the_default_gaussian_widths_keep_small_clusters_whole_among_uneven_gaps
     corners = [[0, 0], [12, 0], [999, 0], [0, 999], [999, 999]]
     X, y = make_blobs(50, centers=corners, random_state=0)
     assert same_partition(SpectralClustering(5, affinity="rbf", random_state=0).fit_predict(X), y)
+
+
+@pytest.mark.parametrize("n", [80, 100, 125])
+def test_the_default_neighbours_do_not_bridge_rings_of_few_points(n):
+    for seed in range(4):
+        X, y = make_circles(n, noise=0.01, factor=0.5, random_state=seed)
+        assert same_partition(SpectralClustering(2, random_state=0).fit_predict(X), y)
+
+
+@pytest.mark.parametrize(("n", "chosen"), [(4, 3), (30, 5), (100, 6), (150, 10), (300, 10)])
+def test_the_default_number_of_neighbours_grows_from_five_to_ten(n, chosen):
+    X = np.random.default_rng(0).normal(size=(n, 3))
+    assert SpectralClustering(2, n_init=1).fit(X).affinity_matrix_.sum() == n * chosen
