@@ -11,6 +11,7 @@ are nearly the k best of all. And a pile whose best point is beyond the radius n
 
 import math
 from collections.abc import Iterable
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from course_lib.neighbors.estimates import FLOAT32, with_allowance
 from course_lib.neighbors.screens import Screen
 from course_lib.neighbors.shortlist import SUBTRACTION_COST, Lists, most_candidates, nearest_of
 
-FEWEST_PILES, PILES_PER_NEIGHBOR = 128, 4
+FEWEST_PILES, PILES_PER_NEIGHBOR = 127, 4
 # If more than this share of the piles have close calls, there are far too many to be worth listing.
 MOST_OPENED = 0.9
 
@@ -34,13 +35,19 @@ class Candidates(NamedTuple):
     scores: Array
 
 
+def count_piles(k: int) -> int:
+    """A prime. If every 16th row were alike, 128 piles would crowd those rows into only eight."""
+    enough = count(max(FEWEST_PILES, PILES_PER_NEIGHBOR * k))
+    return next(p for p in enough if all(p % factor for factor in range(2, math.isqrt(p) + 1)))
+
+
 class Sieve:
     """Finds the k nearest rows to each of the queries `Q`, comparing points as `screen` does."""
 
     def __init__(self, screen: Screen, Q: Array, k: int) -> None:
         self.X, self.Q, self.k = screen.X, Q, k
         self.queries, self.is_sketch = screen.queries(Q), screen.is_sketch
-        self.n_piles = min(max(FEWEST_PILES, PILES_PER_NEIGHBOR * k), len(screen.points))
+        self.n_piles = min(count_piles(k), len(screen.points))
         # For each pile and query, the lowest score so far, and the least distance measured.
         self._lowest: Array = None
         if self.is_sketch:

@@ -279,6 +279,14 @@ def test_neighbours_that_all_fall_into_one_pile_are_found(backend):
     assert_array_equal(backend.host(found.indices), brute_force(X, 6, X[:3])[1])
 
 
+@pytest.mark.parametrize(("period", "k"), [(16, 10), (32, 10), (10, 40)])
+def test_clusters_that_take_turns_are_spread_over_the_piles(work, period, k):
+    rng, rows = np.random.default_rng(0), np.arange(2560)
+    X = rng.standard_normal((len(rows), 8)) + 5 * rng.standard_normal((period, 8))[rows % period]
+    assert_as_defined(nearest_neighbors(X, k, X[:20]), X, k, X[:20])
+    assert len(work["products"]) == 1 and sum(work["measured"]) < 1.5 * k * 20
+
+
 def test_ties_go_to_the_earlier_row_across_tiles(backend, early_pruning):
     X = np.random.default_rng(0).integers(3, size=(150, 4)).astype(np.float32)
     indices = backend.host(nearest_neighbors(backend.array(X), 3).indices)
