@@ -43,7 +43,8 @@ def nearest_neighbors(X: Any, k: int, queries: Any = None) -> Neighbors:
 
     The answer is that of subtracting every pair of points and sorting, in float32 too. It takes
     O(m n d) time at worst, and much less on large data with low-dimensional structure. The memory
-    beyond the result is at most a few copies of the points and of the queries.
+    beyond the result is a few copies of the points and of the queries, and for each thread the
+    candidates of a few hundred queries.
 
     Parameters
     ----------
