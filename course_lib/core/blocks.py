@@ -91,7 +91,10 @@ def for_each_block(
 
     Work that has a `title` gets a progress bar.
     """
+    if len(blocks) == 1:
+        function(blocks[0])
+        return
     # Closing the iterator drops the blocks that are still queued, so that Ctrl-C stops at once.
     with closing(map_blocks(function, blocks, like)) as done:
-        for _ in progress(done, title, len(blocks)) if title and len(blocks) > 1 else done:
+        for _ in progress(done, title, len(blocks)) if title and blocks else done:
             pass

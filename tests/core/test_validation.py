@@ -64,7 +64,9 @@ def test_devices_do_not_mix(strict_backend):
         as_points(PLAIN, "Y", like=strict_backend.array(PLAIN))
 
 
-@pytest.mark.parametrize("y", [["b", "a", "b", "c"], [7, -1, 7, 40], [7.0, -1.0, 7.0, 40.0]])
+@pytest.mark.parametrize(
+    "y", [["b", "a", "b", "c"], [7, -1, 7, 40], [7.0, -1.0, 7.0, 40.0], [2, 0, 2, 3], [0, -1, 0, 1]]
+)
 def test_labels_come_back_from_their_codes(backend, y):
     classes, codes = as_labels(y, backend.array(PLAIN))
     assert backend.host(codes).tolist() == [1, 0, 1, 2]
