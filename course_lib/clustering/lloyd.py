@@ -66,6 +66,8 @@ def kmeans(
         The nearest of `centers` to each point.
     costs : list of float
         The cost of the first centres, and after each step. The attribute ``cost`` is the last.
+        The earlier ones are worked back from it, and lose their digits if the clusters lie more
+        than a million times their width apart.
 
     Warns
     -----
