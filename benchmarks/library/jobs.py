@@ -43,6 +43,13 @@ JOBS = {
 # These add nothing in the small and wide suites: another job is the same at those sizes, or
 # the data is not images.
 HEADLINE_ONLY = {"tsne-10k", "tsne-70k", "simclr"}
+# What we aim at on an H100, for a job and a size: a time, or a speed-up over NumPy.
+GPU_TARGETS = {
+    ("knn-graph", 70_000): "0.3 s",
+    ("tsne-70k", 70_000): "2 s",
+    ("nca", 70_000): "20×",
+    ("simclr", 70_000): "20×",
+}
 SUITES = ("headline", "small", "wide")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 
 from benchmarks.environments import ROOT
-from benchmarks.library.jobs import JOBS
+from benchmarks.library.jobs import GPU_TARGETS, JOBS
 from benchmarks.library.verdict import judge
 from course_lib import plots
 
@@ -93,9 +93,10 @@ def gpu_table(results: list[Result]) -> str:
     for result in headlines(results):
         gpu, cpu, *torch = result["runs"]
         ratio = times(cpu["seconds"] / gpu["seconds"])
-        timings = [duration(gpu), duration(cpu), ratio, duration(torch[0]) if torch else ""]
+        target = GPU_TARGETS.get((result["job"], result["n"]), "")
+        timings = [duration(gpu), duration(cpu), ratio, target, duration(torch[0]) if torch else ""]
         rows.append([result["job"], shape(result), *timings])
-    return table("Job, Size, CuPy:, NumPy:, Speed-up:, torch on the GPU:", rows)
+    return table("Job, Size, CuPy:, NumPy:, Speed-up:, Target:, torch on the GPU:", rows)
 
 
 def machine(record: dict[str, Any]) -> str:
