@@ -8,12 +8,7 @@ While it stays positive, the point stays where it is.
 import numpy as np
 
 from course_lib.clustering.nearest import assign
-from course_lib.clustering.scores import (
-    FEW_CENTERS,
-    Points,
-    for_each_block_of_scores,
-    product_in_strips,
-)
+from course_lib.clustering.scores import Points, for_each_block_of_scores, product_in_strips
 from course_lib.core.backend import Array, on_gpu
 from course_lib.core.validation import SMALLEST_SUM
 
@@ -40,7 +35,6 @@ def assign_unsure(
     # Most of them stay, so the old label is a good guess. Only a guess that fails needs a search.
     guesses, labels = labels[0].take(unsure), labels.copy()
     margins[unsure] = found = margins_of_guesses(points, centers[0], guesses, unsure)
-    labels[0][unsure] = guesses
     if len(doubtful := unsure[found <= 0]):
         labels[:, doubtful] = assign(points, centers, doubtful)
     return labels
@@ -49,14 +43,11 @@ def assign_unsure(
 def margins_of_guesses(points: Points, centers: Array, guesses: Array, rows: Array) -> Array:
     """The margins of the `rows`. Rounding only shrinks them, so a positive one proves its guess.
 
-    Checking a guess takes one pass over the scores, and finding the lowest takes two more. With few
-    centres that is cheaper than a second look at the wrong guesses, so `guesses` is overwritten.
+    Checking a guess takes one pass over the scores, and finding the lowest takes two more.
     """
     own, rival = bounds = np.empty((2, len(rows)), dtype=points.precision)
 
     def compare(part: slice, scores: Array) -> None:
-        if len(centers) <= FEW_CENTERS:
-            guesses[part] = _lowest_rows(scores)
         m = scores.shape[1]
         places = guesses[part] * np.intp(m) + np.arange(m)
         own[part] = scores.take(places)
@@ -70,9 +61,3 @@ def margins_of_guesses(points: Points, centers: Array, guesses: Array, rows: Arr
     rival += (1 - 3 * points.error) * lengths
     np.sqrt(np.maximum(bounds, SMALLEST_SUM[points.precision], out=bounds), out=bounds)
     return rival - (1 + points.error) * own
-
-
-def _lowest_rows(scores: Array) -> Array:
-    """A faster ``scores.argmin(axis=0)`` for at most 256 rows. Ties go to the last."""
-    numbers = np.arange(len(scores), dtype=np.uint8)[:, None]
-    return ((scores == scores.min(axis=0)).view(np.uint8) * numbers).max(axis=0)

@@ -155,7 +155,7 @@ def as_labels(y: Any, like: Array, name: str = "y") -> tuple[np.ndarray, Array]:
             "".join(y)
         if (labels != labels).any():
             raise ValueError(f"{name} contains NaN. Drop the points that have no label.")
-        classes, codes = _classes_and_codes(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         raise ValueError(f"{name} mixes kinds of label, or has missing ones.") from None
     if (
@@ -164,14 +164,6 @@ def as_labels(y: Any, like: Array, name: str = "y") -> tuple[np.ndarray, Array]:
     ):
         raise ValueError(f"Unknown label type: {name} is continuous, and must name classes.")
     return classes, to_backend(codes, like)
-
-
-def _classes_and_codes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Small natural numbers, the usual labels, can be counted much faster than sorted."""
-    if labels.dtype == np.intp and len(labels) > labels.max(initial=0) and labels.min() >= 0:
-        is_used = np.bincount(labels) > 0
-        return is_used.nonzero()[0], (is_used.cumsum() - 1)[labels]
-    return np.unique(labels, return_inverse=True)
 
 
 def check_count(value: Any, name: str, low: int = 1, high: int | None = None, why: str = "") -> int:
