@@ -13,7 +13,6 @@ from typing import Any
 from benchmarks.environments import ROOT, versions
 from benchmarks.library.contest import contest, python_for
 from benchmarks.library.jobs import JOBS, SUITES, Case, cases
-from benchmarks.library.tasks import TASKS
 from benchmarks.library.verdict import judge
 from course_lib import to_device
 
@@ -67,18 +66,6 @@ def import_times() -> dict[str, float]:
     return {statement: seconds(statement) for statement in statements}
 
 
-def show(result: dict[str, Any]) -> None:
-    measure = TASKS[JOBS[result["job"]].task].measure
-    title = "{job}: {data}, {n:,} x {d:,}, {dtype}".format(**result)
-    if len(result["runs"]) > 1:
-        verdict = judge(result)
-        title += f"  =>  {verdict.speed_up:.2f}x, quality {verdict.quality}"
-    print(title)
-    for run in result["runs"]:
-        line = "  {who:<30}{device:<4}{seconds:>10.4g} s{megabytes:>7} MB   {0} {score:.7g}"
-        print(line.format(measure, **run), flush=True)
-
-
 def main() -> None:
     arguments = parse_arguments()
     device, out = arguments.device, arguments.out
@@ -91,7 +78,10 @@ def main() -> None:
     ):
         if arguments.n and case.suite == "headline":
             case = case._replace(n=arguments.n)
-        show(result := contest(case, device, arguments.fashion, arguments.ours_only))
+        result = contest(case, device, arguments.fashion, arguments.ours_only)
+        if not arguments.ours_only:
+            verdict = judge(result)
+            print(f"  => {verdict.speed_up:.2f}x, quality {verdict.quality}", flush=True)
         others = [r for r in record["results"] if Case(*(r[f] for f in Case._fields)) != case]
         record["results"] = [*others, result]
         if out:

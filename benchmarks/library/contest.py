@@ -29,10 +29,14 @@ def python_for(library: str, device: str) -> Path:
 
 
 def contest(case: Case, device: str, fashion_folder: str, ours_only: bool) -> dict[str, Any]:
-    """Our run first, then each rival's. On a GPU the rivals are ourselves on NumPy, and torch."""
+    """Our run first, then each rival's. On a GPU the rivals are ourselves on NumPy, and torch.
+
+    Each run is printed as it ends, so a slow rival that is interrupted loses nothing before it.
+    """
     job = JOBS[case.job]
     task = TASKS[job.task]
     X, y = data.load(case.data, case.n, job.d, fashion_folder)
+    print(f"{case.job}: {case.data}, {case.n:,} x {X.shape[1]:,}, {case.dtype}", flush=True)
     k = 10 if case.data == "digits" and job.task.startswith(("pca", "kmeans")) else job.k
     inputs = task.prepare(X.astype(case.dtype), y, k)
     if device == "gpu":
@@ -51,10 +55,13 @@ def _run(folder: str, task: str, inputs: Inputs, who: Contender, device: str) ->
     worker = ["-W", "ignore", "-m", "benchmarks.library.worker", folder, task, *who, device]
     subprocess.run([python_for(who.library, device), *worker], cwd=ROOT, check=True)
     seconds, megabytes, answer = pickle.loads(Path(folder, "run.pickle").read_bytes())
-    return {
+    run = {
         "who": str(who),
         "device": device,
         "seconds": float(f"{seconds:.4g}"),
         "megabytes": round(megabytes),
         "score": float(f"{TASKS[task].score(inputs, answer):.9g}"),
     }
+    line = "  {who:<30}{device:<4}{seconds:>10.4g} s{megabytes:>7} MB   {0} {score:.7g}"
+    print(line.format(TASKS[task].measure, **run), flush=True)
+    return run
