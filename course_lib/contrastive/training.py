@@ -167,7 +167,10 @@ def _shuffled_batches(n: int, batch_size: int, rng: np.random.Generator) -> Iter
 
 
 def _pooled(arrays: list[Array]) -> tuple[Array, list[Array]]:
-    """One vector with the entries of all `arrays`, and for each a view of its part."""
+    """One vector with the entries of all `arrays`, and for each a view of its part.
+
+    CuPy's `concatenate` sends a long list's addresses from the host, which cannot be recorded.
+    """
     xp, ends = namespace(arrays[0]), list(accumulate(array.size for array in arrays))
     pool = xp.empty(ends[-1], dtype=np.result_type(*(array.dtype for array in arrays)))
     parts = [pool[end - a.size : end].reshape(a.shape) for a, end in zip(arrays, ends, strict=True)]

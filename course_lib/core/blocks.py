@@ -37,7 +37,7 @@ def row_blocks(n_rows: int, width: int, like: object, min_rows: int = 1) -> list
 def even_blocks(
     n_rows: int, width: int, like: object, min_rows: int = 1, multiple: int = 2
 ) -> list[slice]:
-    """`row_blocks`, cut again into equal blocks whose number is a `multiple` of something.
+    """`row_blocks`, cut again into equal blocks whose number is divisible by `multiple`.
 
     This is for work that has only a few blocks, where an odd or a short one would idle a core.
     """
@@ -91,10 +91,7 @@ def for_each_block(
 
     Work that has a `title` gets a progress bar.
     """
-    if len(blocks) == 1:
-        function(blocks[0])
-        return
     # Closing the iterator drops the blocks that are still queued, so that Ctrl-C stops at once.
     with closing(map_blocks(function, blocks, like)) as done:
-        for _ in progress(done, title, len(blocks)) if title and blocks else done:
+        for _ in progress(done, title, len(blocks)) if title and len(blocks) > 1 else done:
             pass
