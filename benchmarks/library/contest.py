@@ -11,6 +11,7 @@ from benchmarks.environments import PEERS, ROOT, environment
 from benchmarks.library import data
 from benchmarks.library.contenders import Contender, gpu_peers, peers
 from benchmarks.library.jobs import JOBS, Case
+from benchmarks.library.kernels import with_our_kernels
 from benchmarks.library.tasks import TASKS, Inputs
 
 PACKAGES = {
@@ -53,11 +54,13 @@ def contest(case: Case, device: str, fashion_folder: str, ours_only: bool) -> di
 
 def _run(folder: str, task: str, inputs: Inputs, who: Contender, device: str) -> dict[str, Any]:
     worker = ["-W", "ignore", "-m", "benchmarks.library.worker", folder, task, *who, device]
-    subprocess.run([python_for(who.library, device), *worker], cwd=ROOT, check=True)
-    seconds, megabytes, answer = pickle.loads(Path(folder, "run.pickle").read_bytes())
+    command = [python_for(who.library, device), *worker]
+    subprocess.run(command, cwd=ROOT, env=with_our_kernels(), check=True)
+    seconds, megabytes, kernels, answer = pickle.loads(Path(folder, "run.pickle").read_bytes())
     run = {
         "who": str(who),
         "device": device,
+        "kernels": " and ".join(kernels),
         "seconds": float(f"{seconds:.4g}"),
         "megabytes": round(megabytes),
         "score": float(f"{TASKS[task].score(inputs, answer):.9g}"),

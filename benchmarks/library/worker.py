@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from benchmarks.library.kernels import kernels_in_use
+
 # A call is repeated until it has run this often and this long, or has used up its time.
 MIN_RUNS, MIN_SECONDS, MAX_SECONDS = 3, 1.0, 8.0
 
@@ -64,7 +66,8 @@ def main(folder: str, task: str, library: str, setting: str, device: str) -> Non
         call()  # The first call compiles the kernels.
         wait()
     seconds, answer = best_time(call, wait)
-    Path(folder, "run.pickle").write_bytes(pickle.dumps((seconds, peak_megabytes(), back(answer))))
+    run = seconds, peak_megabytes(), kernels_in_use(), back(answer)
+    Path(folder, "run.pickle").write_bytes(pickle.dumps(run))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,8 @@ def peers(task: str, n: int, d: int) -> list[Contender]:
                 scikit_learn("covariance_eigh") if d <= n else scikit_learn("arpack", "randomized")
             )
         case "kmeans":
-            return [*scikit_learn("lloyd", "elkan"), faiss]
+            by_faiss = [Contender("faiss_cpu", f"{steps} steps") for steps in (25, 50, 300)]
+            return [*scikit_learn("lloyd", "elkan"), *by_faiss]
         case "kmeans_predict" | "knn" | "knn_graph" | "classify":
             return [*scikit_learn(""), faiss]
         case "knn_single":

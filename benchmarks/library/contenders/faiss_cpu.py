@@ -32,11 +32,11 @@ def _panorama(X: Any) -> Any:
     return index
 
 
-def kmeans(X: Any, k: int, start: Any, **_: Any) -> Call:
+def kmeans(X: Any, k: int, start: Any, setting: str, **_: Any) -> Call:
+    on_all_points = {"min_points_per_centroid": 1, "max_points_per_centroid": len(X)}
+
     def run() -> Any:
-        model = faiss.Kmeans(
-            X.shape[1], k, min_points_per_centroid=1, max_points_per_centroid=len(X)
-        )
+        model = faiss.Kmeans(X.shape[1], k, niter=int(setting.split()[0]), **on_all_points)
         model.train(X, init_centroids=start.astype(np.float32))
         return model.centroids
 
