@@ -9,13 +9,14 @@ only by more than that error.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import squared_norms
-from course_lib.core.validation import EPSILON, FLOATS, SMALLEST_SUM, require_finite
+from course_lib.core.validation import EPSILON, FLOATS, require_finite
 
 FLOAT32, FLOAT64 = FLOATS
 TINY = {dtype: float(np.finfo(dtype).tiny) for dtype in FLOATS}
@@ -41,32 +42,31 @@ def factors_of(rows: Array) -> Array:
     return factors
 
 
-class Queries:
-    r"""Lifted queries (or one, as a 1-D array), and what their scores say about distances.
+class Queries(NamedTuple):
+    """Queries (or one, with an axis fewer), and what their scores say about distances."""
 
-    `sizes` is the :math:`\|q\|^2` of the error bound. For a sketch it is that of the whole point.
-    """
+    factors: Array
+    squared_norms: Array
+    errors: Array  #: the part of the bound on an estimate's error that does not grow with D
+    gamma: float
 
-    def __init__(self, rows: Array, sizes: Array, gamma: float) -> None:
-        self.coordinates, self.squared_norms = rows[..., :-1], rows.T[-1]
-        self.factors, self.gamma = factors_of(rows), gamma
-        self._errors = gamma * sizes + SMALLEST_SUM[rows.dtype]
+    @property
+    def coordinates(self) -> Array:
+        """The queries themselves."""
+        return self.factors[..., :-1] / -2
+
+    def some(self, which: Array) -> "Queries":
+        """The queries with those numbers."""
+        factors = self.factors.take(which, axis=0)
+        return Queries(factors, self.squared_norms[which], self.errors[which], self.gamma)
 
     def scores(self, points: Array, out: Array = None) -> Array:
         """The score of each lifted point (a row) with each query (a column)."""
-        matmul = namespace(points).matmul
-        if points.shape[1] <= LONGEST_SUM:
-            return matmul(points, self.factors.T, out=out)
-        pairs = zip(_parts(points), _parts(self.factors), strict=True)
-        A, B = next(pairs)
-        out = matmul(A, B.T, out=out)
-        for A, B in pairs:
-            out += A @ B.T
-        return out
+        return products(points, self.factors, out)
 
     def widen(self, squared_radii: Array) -> Array:
         """For each query, the largest estimate of a point within its radius."""
-        return (1 + self.gamma) * squared_radii + self._errors
+        return (1 + self.gamma) * squared_radii + self.errors
 
     def highest_scores(self, squared_radii: Array) -> Array:
         """For each query, a score that no point within its radius exceeds."""
@@ -74,7 +74,19 @@ class Queries:
 
     def squared_radii(self, scores: Array) -> Array:
         """For each query, a radius that holds every whole point with at most its score."""
-        return (scores + self.squared_norms + self._errors) / (1 - self.gamma)
+        return (scores + self.squared_norms + self.errors) / (1 - self.gamma)
+
+
+def products(A: Array, B: Array, out: Array = None) -> Array:
+    """``A @ B.T``, with no sum longer than `LONGEST_SUM`."""
+    matmul = namespace(A).matmul
+    if A.shape[1] <= LONGEST_SUM:
+        return matmul(A, B.T, out=out)
+    first, *others = zip(_parts(A), _parts(B), strict=True)
+    out = matmul(first[0], first[1].T, out=out)
+    for a, b in others:
+        out += a @ b.T
+    return out
 
 
 def _parts(rows: Array) -> list[Array]:

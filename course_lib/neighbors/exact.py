@@ -1,8 +1,9 @@
 """Exact nearest neighbours, in memory that grows with n and never with n squared.
 
 A search tries its cheapest way of finding candidates first, and passes on only the queries that are
-left with too many close calls. The ways are a k-d tree (few dimensions), sketches (many dimensions,
-with structure), whole points in float32, and whole points in float64, which never gives up.
+left with too many close calls. The ways are a k-d tree (few dimensions), a search in float32, and
+the same in float64. Those two visit cells if the data has structure, and else sieve every point.
+The last resort is the sieve in float64, which never gives up.
 """
 
 from collections.abc import Iterator
@@ -15,9 +16,18 @@ from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import spread_sample
 from course_lib.core.distances import squared_norms
 from course_lib.core.validation import as_points, check_count, require_memory
+from course_lib.neighbors.cells import Cells, count_cells
 from course_lib.neighbors.estimates import FLOAT32, FLOAT64, fits_float32, median_point
 from course_lib.neighbors.screens import Screen, useful_basis
-from course_lib.neighbors.search import Neighbors, Way, by_screen, search_by, without_self
+from course_lib.neighbors.search import (
+    Neighbors,
+    Way,
+    by_cells,
+    by_cells_or_sieve,
+    by_sieve,
+    search_by,
+    without_self,
+)
 from course_lib.neighbors.shortlist import most_candidates
 from course_lib.neighbors.single import Cascade, candidates_by_points, measure
 from course_lib.neighbors.tree import Tree
@@ -89,22 +99,35 @@ class ExactIndex:
         fits = (queries is None or fits_float32(Q, "queries")) and self._fits_float32
         self._queries_served += max(len(Q), FEW_QUERIES)
         by_tree = self._tree_pays(len(Q), k)
-        if len(Q) == 1 and fits and not by_tree and (one := self._search_one(k, Q[0])):
-            return one
+        if fits and not by_tree and queries is not None and (found := self._one_by_one(k, Q)):
+            return found
         own = namespace(Q).arange(len(Q)) if queries is None else None
-        ways = self._ways(k + (queries is None), by_tree, fits)
+        ways = self._ways(len(Q), k + (queries is None), by_tree, fits)
         return search_by(ways, Q, k, np.promote_types(self.X.dtype, Q.dtype), own)
 
-    def _ways(self, k: int, by_tree: bool, fits: bool) -> Iterator[Way]:
+    def _ways(self, m: int, k: int, by_tree: bool, fits: bool) -> Iterator[Way]:
         """The cheapest first. Each is prepared only if the earlier ones leave it some queries."""
         # One candidate more than k settles most queries. On a grid, many tie for the last place.
         for count in (k + 1, 2 * k + 4, 8 * k + 16) if by_tree else ():
             yield partial(self._tree_for(k).plan, k, count)
-        if fits and self._sketches_pay(k):
-            yield partial(by_screen, self._sketches, k, may_give_up=True)
-        if fits:
-            yield partial(by_screen, self._whole_points, k, may_give_up=True)
-        yield partial(by_screen, self._careful_screen(k), k, may_give_up=False)
+        if fits and m >= MANY_QUERIES and self._sketches_pay(k):
+            cells = Cells(self._sketches, count_cells(len(self.X), k))
+            yield partial(by_cells, cells, self._whole_points, k)
+        elif fits:
+            yield partial(by_cells_or_sieve, self._whole_points, k, may_give_up=True)
+        for way in (by_cells_or_sieve, by_sieve):
+            yield partial(way, self._careful_screen(k), k, may_give_up=False)
+
+    def _one_by_one(self, k: int, Q: Array) -> Neighbors | None:
+        """A lone query, or a few that a cascade answers sooner than all points could be read."""
+        if len(Q) == 1:
+            return self._search_one(k, Q[0])
+        if len(Q) > FEW_QUERIES or not self._sketches_pay(k):
+            return None
+        found = [one for q in Q if (one := self._search_one(k, q))]
+        return (
+            Neighbors(*map(np.vstack, zip(*found, strict=True))) if len(found) == len(Q) else None
+        )
 
     def _search_one(self, k: int, q: Array) -> Neighbors | None:
         """One query, in as few steps as possible, unless it has too many close calls."""

@@ -6,6 +6,7 @@ basis, however rough, and on data with structure it rules out most points at a f
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import for_each_block, row_blocks, spread_sample
 from course_lib.core.distances import squared_norms
 from course_lib.core.threads import own_threads
-from course_lib.neighbors.estimates import FLOAT32, Queries, gamma_of, lift
+from course_lib.core.validation import SMALLEST_SUM
+from course_lib.neighbors.estimates import FLOAT32, Queries, factors_of, gamma_of, lift
 from course_lib.neighbors.shortlist import SUBTRACTION_COST
 
 # Points this wide are worth sketching. A sketch keeps a third of the width, up to a limit.
 WIDE_FROM = 192
-WIDEST_SKETCH = 160
+WIDEST_SKETCH = 80
 ROWS_FOR_COMPONENTS = 2048
 # Sketches are made only if, in a trial of this size, they leave few points to be measured.
 ROWS_FOR_A_TRIAL, TRIAL_QUERIES = 1024, 64
@@ -29,7 +31,7 @@ class Screen:
     """The rows of `X` as lifted `points` in `dtype`: whole, or sketched in the columns of `basis`.
 
     They are first moved to `center`, if there is one, since short vectors round less. `row_numbers`
-    chooses some of the rows, and by default all.
+    chooses some of the rows, in order, and by default all.
     """
 
     def __init__(
@@ -48,18 +50,33 @@ class Screen:
             self.width = basis.shape[1]
             self.gamma = gamma_of(d, dtype, in_parts=False) * (1 + math.sqrt(self.width) / 2)
         self.row_numbers = namespace(X).arange(len(X)) if row_numbers is None else row_numbers
-        self.points = namespace(X).empty((len(self.row_numbers), self.width + 1), dtype)
+
+    @cached_property
+    def points(self) -> Array:
+        """The chosen rows in this screen's form."""
+        X, n = self.X, len(self.row_numbers)
+        points = namespace(X).empty((n, self.width + 1), self.dtype)
 
         def fill(block: slice) -> None:
-            self._fill(self.points[block], X[block if row_numbers is None else row_numbers[block]])
+            self._fill(points[block], X[block if n == len(X) else self.row_numbers[block]])
 
-        for_each_block(fill, row_blocks(len(self.points), 2 * d, X), X)
+        for_each_block(fill, row_blocks(n, 2 * X.shape[1], X), X)
+        return points
+
+    def lifted(self, places: Array) -> Array:
+        """``points[places]``, without making the others."""
+        points = namespace(self.X).empty((len(places), self.width + 1), self.dtype)
+        self._fill(points, self.X.take(self.row_numbers[places], axis=0))
+        return points
 
     def queries(self, Q: Array) -> Queries:
         """A few queries, or one, in this screen's form."""
         rows = namespace(Q).empty((*Q.shape[:-1], self.width + 1), self.dtype)
-        moved = self._fill(rows, Q)
-        return Queries(rows, squared_norms(moved) if self.is_sketch else rows.T[-1], self.gamma)
+        moved, norms = self._fill(rows, Q), rows.T[-1]
+        # A sketch rounds in proportion to the whole point.
+        sizes = squared_norms(moved) if self.is_sketch else norms
+        errors = self.gamma * sizes + SMALLEST_SUM[self.dtype]
+        return Queries(factors_of(rows), norms, errors, self.gamma)
 
     def _fill(self, rows: Array, X: Array) -> Array:
         """Write the points `X` into `rows`, and return them as they were before any sketching."""

@@ -9,11 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import for_each_block
-from course_lib.neighbors.routes import choose_route
-from course_lib.neighbors.screens import Screen
-from course_lib.neighbors.sieve import Sieve
+from course_lib.core.backend import Array, namespace, on_gpu
+from course_lib.core.blocks import (
+    for_each_block,
+    map_blocks,
+    row_blocks,
+    spread_sample,
+    thread_shares,
+)
+from course_lib.core.threads import own_threads
+from course_lib.neighbors.cells import Cells, count_cells
+from course_lib.neighbors.screens import WIDE_FROM, Screen
+from course_lib.neighbors.shortlist import Lists
+from course_lib.neighbors.sieve import POINTS_PER_NEIGHBOR, Sieve
+from course_lib.neighbors.visits import Visits
+
+# Large groups of queries make fast products. A cell gets only a few of a group as guests.
+QUERIES_IN_A_SIEVE, QUERIES_IN_CELLS, MOST_NEIGHBORS = 512, 4096, 2**18
+# Each cell costs as much to make as two queries do to answer.
+CELLS_FROM_POINTS, FEWEST_CELLS, QUERIES_PER_CELL = 4096, 16, 32
+# Visits are slower than a sieve if they reach more than this share, in a trial with a few queries.
+MOST_IN_REACH, TRIALS = 0.6, 32
 
 Plan = tuple[list[Any], Callable[[Array], tuple[Array, Array, Any] | None]]
 Way = Callable[[Array], Plan]
@@ -45,16 +61,46 @@ def search_by(ways: Iterator[Way], Q: Array, k: int, dtype: np.dtype, own: Array
     return Neighbors(distances, indices)
 
 
-def by_screen(screen: Screen, k: int, Q: Array, may_give_up: bool) -> Plan:
-    """The way of a sieve, which compares points as `screen` does."""
-    route = choose_route(screen, Q, k)
+def by_sieve(screen: Screen, k: int, Q: Array, may_give_up: bool) -> Plan:
+    """The way in which every query meets every point."""
+    width = len(screen.points) + POINTS_PER_NEIGHBOR * k
+    groups = thread_shares(len(Q), width, Q, QUERIES_IN_A_SIEVE)
+    if len(Q) <= min(screen.width, QUERIES_IN_A_SIEVE):
+        # The time goes on reading the points. BLAS's threads share that, and ours would repeat it.
+        groups = [slice(None)]
+    return groups, lambda queries: _final(Sieve(screen, queries, k).nearest(may_give_up))
 
-    def answer(queries: Array) -> tuple[Array, Array, bool] | None:
-        sieve = Sieve(screen, queries, k)
-        lists = sieve.sift(route.tiles(sieve), may_give_up)
-        return None if lists is None else (*lists, True)
 
-    return route.groups, answer
+def by_cells(cells: Cells, whole: Screen, k: int, Q: Array) -> Plan:
+    """The way of `Visits`. Queries that share a home visit much the same cells, so group those."""
+
+    def homes(block: slice) -> Array:
+        return cells.homes(cells.screen.queries(Q[block]), k)
+
+    blocks = row_blocks(len(Q), len(cells.sizes) + Q.shape[1], Q)
+    order = np.concatenate(list(map_blocks(homes, blocks, Q))).argsort(kind="stable")
+    shares = thread_shares(len(Q), len(whole.X), Q, min(QUERIES_IN_CELLS, MOST_NEIGHBORS // k))
+    groups = [order[share] for share in shares]
+    return groups, lambda queries: _final(Visits(cells, whole, queries, k).nearest())
+
+
+def by_cells_or_sieve(whole: Screen, k: int, Q: Array, may_give_up: bool) -> Plan:
+    """Cells, if there are queries enough to pay for them, and a trial shows that they prune.
+
+    A GPU compares every pair sooner than it could choose among them.
+    """
+    each = QUERIES_PER_CELL * (8 if whole.width >= WIDE_FROM else 1)
+    count = count_cells(len(whole.points), k, most=len(Q) / each)
+    if count >= FEWEST_CELLS and len(whole.points) >= CELLS_FROM_POINTS and not on_gpu(Q):
+        with own_threads():
+            cells = Cells(whole, count)
+            if Visits(cells, whole, spread_sample(Q, TRIALS), k).share_in_reach() <= MOST_IN_REACH:
+                return by_cells(cells, whole, k, Q)
+    return by_sieve(whole, k, Q, may_give_up)
+
+
+def _final(lists: Lists | None) -> tuple[Array, Array, bool] | None:
+    return None if lists is None else (*lists, True)
 
 
 def without_self(found: Neighbors, own: Array = None) -> Neighbors:

@@ -4,6 +4,10 @@ They are measured by subtracting coordinates, which cannot cancel as a matrix pr
 distances alone decide the answer of a search.
 """
 
+from typing import NamedTuple
+
+import numpy as np
+
 from course_lib.core.backend import Array, namespace
 from course_lib.core.distances import pair_squared_distances
 
@@ -12,6 +16,55 @@ SUBTRACTION_COST = 40
 MOST_SPARE_CANDIDATES = 4096
 
 Lists = tuple[Array, Array]
+
+
+class Candidates(NamedTuple):
+    """Pairs of a query (the *owner*) and a row of X, with their scores."""
+
+    owners: Array
+    points: Array
+    scores: Array
+
+
+class Shortlist:
+    """The candidates that a search has gathered so far. There are `size` of them."""
+
+    def __init__(self) -> None:
+        self._parts: list[Candidates] = []
+        self.size = 0
+
+    def add(self, found: Candidates) -> int:
+        """Hold these too. Returns the new `size`."""
+        self._parts.append(found)
+        self.size += len(found.owners)
+        return self.size
+
+    def thin_out(self, limits: Array) -> int:
+        """Drop those that score above their owner's limit. Returns the new `size`."""
+        held = self._joined()
+        kept = namespace(limits).flatnonzero(held.scores <= limits[held.owners])
+        self._parts, self.size = [Candidates(*(part[kept] for part in held))], len(kept)
+        return self.size
+
+    def kth_scores(self, m: int, k: int) -> Array:
+        """The k-th lowest score of each of the m owners. Each must have that many."""
+        owners, _, scores = self._joined()
+        by_score = scores.argsort()
+        # NumPy sorts short integers by their digits, which is several times as fast.
+        by_owner = owners.astype(np.min_scalar_type(m))[by_score].argsort(kind="stable")
+        counts = np.bincount(owners)
+        return scores[by_score[by_owner[counts.cumsum() - counts + k - 1]]]
+
+    def nearest(self, X: Array, Q: Array, k: int) -> Lists:
+        """`nearest_of` the candidates."""
+        owners, points, _ = self._joined()
+        return nearest_of(X, Q, owners, points, k)
+
+    def _joined(self) -> Candidates:
+        if len(self._parts) > 1:
+            join = namespace(self._parts[0].owners).concatenate
+            self._parts = [Candidates(*map(join, zip(*self._parts, strict=True)))]
+        return self._parts[0]
 
 
 def most_candidates(n: int, k: int) -> int:

@@ -17,16 +17,17 @@ from threadpoolctl import threadpool_limits
 from course_lib.datasets import load_digits, load_fashion_mnist, load_word_counts
 from course_lib.neighbors import (
     ExactIndex,
+    cells,
     estimates,
     exact,
-    leaves,
     nearest_neighbors,
-    routes,
     screens,
+    search,
     shortlist,
     sieve,
     single,
     tree,
+    visits,
 )
 
 
@@ -61,24 +62,27 @@ def assert_as_defined(found, X, k, queries=None, every=1):
         assert found.distances[i].tolist() == np.sqrt(squared[indices]).tolist()
 
 
-def shrink_pruning(monkeypatch, by_leaves=True, wide_from=12):
+def shrink_pruning(monkeypatch, by_cells=True, wide_from=12):
     for module, name, value in [
         (exact, "SKETCH_FROM_POINTS", 1),
         (exact, "MANY_QUERIES", 1),
+        (exact, "FEW_QUERIES", 2),
         (exact, "SKETCH_FROM_PAIRS", 1),
-        (screens, "WIDE_FROM", wide_from),
+        (screens, "WIDE_FROM", wide_from if by_cells else np.inf),
         (exact, "POINTS_PER_NEIGHBOR", 1),
         (screens, "MOST_NOT_RULED_OUT", 1),
-        (routes, "LEAVES_FROM", 1 if by_leaves else np.inf),
-        (routes, "LEAF_WIDTH", 4),
-        (routes, "MOST_IN_REACH", 1),
-        (routes, "QUERIES_AT_ONCE", 24),
-        (routes, "FIRST_LOOK_PER_DIMENSION", 2),
-        (routes, "POINTS_AT_ONCE", 32),
-        (sieve, "SUBTRACTION_COST", 4),
-        (shortlist, "SUBTRACTION_COST", 4),
+        (search, "CELLS_FROM_POINTS", 1 if by_cells else np.inf),
+        (search, "FEWEST_CELLS", 1),
+        (search, "QUERIES_PER_CELL", 1),
+        (search, "MOST_IN_REACH", 1),
+        (search, "QUERIES_IN_A_SIEVE", 24),
+        (search, "QUERIES_IN_CELLS", 64),
+        (cells, "POINTS_PER_NEIGHBOR", 2),
+        (visits, "CANDIDATES_PER_NEIGHBOR", 2),
+        (visits, "MOST_CLOSE_CALLS", 8),
+        (sieve, "POINTS_AT_ONCE", 32),
         (sieve, "FEWEST_PILES", 8),
-        (leaves, "LEAF_SIZE", 24),
+        (shortlist, "SUBTRACTION_COST", 4),
         (single, "STAGES", (2, 5, 9)),
     ]:
         monkeypatch.setattr(module, name, value)
@@ -86,7 +90,7 @@ def shrink_pruning(monkeypatch, by_leaves=True, wide_from=12):
 
 @pytest.fixture
 def early_pruning(monkeypatch, small_blocks):
-    """Make small inputs take the leaves, sketches and tiles that large ones take."""
+    """Make small inputs take the cells, sketches and tiles that large ones take."""
     shrink_pruning(monkeypatch)
 
 
@@ -109,19 +113,23 @@ def early_tree(monkeypatch, small_blocks):
 def work(monkeypatch):
     """Lists the multiplications in each tile of estimates, and the pairs in each measurement."""
     counts = {"products": [], "measured": []}
-    scan, measure = sieve.Sieve.scan, shortlist.pair_squared_distances
+    deal, measure = sieve.Sieve._deal, shortlist.pair_squared_distances
 
-    def counted_scan(self, points, row_numbers):
+    def counted_deal(self, points):
         counts["products"].append(len(self.Q) * points.size)
-        return scan(self, points, row_numbers)
+        return deal(self, points)
+
+    def counted_products(factors, points):
+        counts["products"].append(len(factors) * points.size)
+        return estimates.products(factors, points)
 
     def counted_measure(Q, X, owners, points):
         counts["measured"].append(len(owners))
         return measure(Q, X, owners, points)
 
-    monkeypatch.setattr(sieve.Sieve, "scan", counted_scan)
-    for module in (sieve, shortlist):
-        monkeypatch.setattr(module, "pair_squared_distances", counted_measure)
+    monkeypatch.setattr(sieve.Sieve, "_deal", counted_deal)
+    monkeypatch.setattr(visits, "products", counted_products)
+    monkeypatch.setattr(shortlist, "pair_squared_distances", counted_measure)
     return counts
 
 
@@ -158,11 +166,12 @@ def test_awkward_float32_points_get_their_true_neighbours(backend, kind):
     assert_exact((distances, indices), X, 5)
 
 
-@pytest.mark.parametrize("by_leaves", [False, True], ids=["in order", "leaves"])
-@pytest.mark.parametrize("d", [3, 20], ids=["whole points", "sketches"])
+@pytest.mark.parametrize(
+    ("d", "by_cells"), [(3, False), (20, False), (3, True), (20, True)], ids=str
+)
 @pytest.mark.parametrize("kind", KINDS)
-def test_pruning_loses_no_neighbour(monkeypatch, small_blocks, kind, d, by_leaves):
-    shrink_pruning(monkeypatch, by_leaves)
+def test_pruning_loses_no_neighbour(monkeypatch, small_blocks, kind, d, by_cells):
+    shrink_pruning(monkeypatch, by_cells)
     X = awkward_points(kind, d)
     assert_exact(nearest_neighbors(X, 3), X, 3)
     assert_exact(nearest_neighbors(X[:200], 3, X[200:]), X[:200], 3, X[200:])
@@ -225,7 +234,7 @@ def test_points_far_from_the_origin_need_only_one_product(backend, work):
 
 
 def test_points_that_come_ever_nearer_are_not_all_kept(monkeypatch, small_blocks, work):
-    shrink_pruning(monkeypatch, by_leaves=False)
+    shrink_pruning(monkeypatch, by_cells=False)
     X, Q = np.linspace(1, 0, 300)[:, None], np.zeros((20, 1))
     assert_exact(nearest_neighbors(X, 2, Q), X, 2, Q)
     assert sum(work["measured"]) <= 3 * len(Q)
@@ -260,16 +269,34 @@ def test_each_stage_of_the_cascade_rules_more_out(monkeypatch):
     assert counts[2] < counts[1] < counts[0] < 20 * len(X) / 2
 
 
-def test_leaves_are_used_only_where_they_rule_out_much(monkeypatch, work):
-    monkeypatch.setattr(routes, "LEAVES_FROM", 1)
-    monkeypatch.setattr(routes, "FIRST_LOOK_PER_DIMENSION", 12)
-    monkeypatch.setattr(routes, "POINTS_AT_ONCE", 3000)
-    nearest_neighbors(awkward_points("low rank", 30, n=3000), 3)
-    assert sum(work["products"]) < 3000**2 * 31 / 4
+def test_cells_are_used_only_where_they_rule_out_much(work):
+    all_pairs = 4096**2 * 31
+    nearest_neighbors(awkward_points("low rank", 30, n=4096), 3)
+    assert sum(work["products"]) < all_pairs / 4
     work["products"].clear()
-    nearest_neighbors(awkward_points("isotropic", 30, n=3000), 3)
-    after_the_trial = work["products"][routes.TRIALS :]
-    assert (sum(after_the_trial), len(after_the_trial) <= 8) == (3000**2 * 31, True)
+    nearest_neighbors(awkward_points("isotropic", 30, n=4096), 3)
+    assert all_pairs < sum(work["products"]) < 1.01 * all_pairs
+    assert len(work["products"]) <= search.TRIALS + 32
+
+
+def test_sketches_spare_whole_points_where_no_cell_is_out_of_reach(early_pruning, work):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 20)) @ rng.standard_normal((20, 180))
+    assert_exact(nearest_neighbors(X[30:], 1, X[:30]), X[30:], 1, X[:30])
+    assert sum(work["products"]) < 0.6 * 30 * X.size
+
+
+def test_clusters_too_tight_for_float32_are_soon_left_to_float64(work):
+    rng = np.random.default_rng(0)
+    X = 1e-3 * rng.standard_normal((4096, 9)) + 10 * rng.standard_normal((4, 9)).repeat(1024, 0)
+    assert_as_defined(nearest_neighbors(X, 3), X, 3, every=200)
+    assert sum(work["products"]) < 0.4 * len(X) * X.size and sum(work["measured"]) < 5 * len(X)
+
+
+def test_a_few_queries_go_through_the_cascade_one_by_one(early_pruning, work):
+    X = awkward_points("nearly low rank", 20)
+    assert_as_defined(nearest_neighbors(X[2:], 3, X[:2]), X[2:], 3, X[:2])
+    assert work["products"] == []
 
 
 def test_neighbours_that_all_fall_into_one_pile_are_found(backend):
@@ -460,7 +487,7 @@ def test_pruning_spares_most_of_the_work_on_images(work):
     [("isotropic", 2), ("isotropic", 7), ("flat distant clusters", 30), ("nearly low rank", 200)],
 )
 def test_large_inputs_get_one_answer_on_any_number_of_threads(kind, d):
-    X = awkward_points(kind, d, n=routes.LEAVES_FROM)
+    X = awkward_points(kind, d, n=8192)
     with threadpool_limits(1):
         found = nearest_neighbors(X, 4)
     with threadpool_limits(3):
@@ -491,7 +518,7 @@ def test_nothing_is_copied_to_the_host(strict_backend, early_pruning, early_tree
 
 
 def test_only_the_queries_with_close_calls_are_passed_on(backend, small_blocks, monkeypatch):
-    monkeypatch.setattr("course_lib.neighbors.routes.QUERIES_AT_ONCE", 20)
+    monkeypatch.setattr("course_lib.neighbors.search.QUERIES_IN_A_SIEVE", 20)
     X = np.vstack([np.random.default_rng(0).standard_normal((40, 3)), np.full((40, 3), 50.0)])
     squared = np.square(X[:, None] - X).sum(axis=2) + np.diag([np.inf] * len(X))
     found = nearest_neighbors(backend.array(X), 2)
