@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from course_lib.core.backend import Array, is_sparse, namespace, scipy_module
-from course_lib.core.validation import as_floats, require_memory
+from course_lib.core.validation import as_floats
 
 # A and its transpose may differ by this share of the largest weight, which is only rounding.
 ASYMMETRY_ALLOWED = 1e-5
@@ -47,20 +47,6 @@ def _extremes(A: Array) -> tuple[float, float]:
 def stored_entries(A: Array) -> Array:
     """The array that holds the numbers of `A`. Writing to it changes `A`."""
     return A.data if is_sparse(A) else A
-
-
-def edges(A: Array) -> tuple[Array, Array, Array]:
-    """The non-zero entries above the diagonal, as ``(rows, columns, weights)``: each edge once."""
-    if is_sparse(A):
-        entries = A.tocoo()
-        rows, columns, weights = entries.row, entries.col, entries.data
-    else:
-        shape = (int(namespace(A).count_nonzero(A)), 3)
-        require_memory(shape, A, "The list of edges", "Use a sparse graph, such as knn_graph's.")
-        rows, columns = A.nonzero()
-        weights = A[rows, columns]
-    kept = ((rows < columns) & (weights != 0)).nonzero()[0]
-    return rows.take(kept), columns.take(kept), weights.take(kept)
 
 
 def from_edges(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Array:

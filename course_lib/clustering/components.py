@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.affinity import as_affinity, edges
+from course_lib.clustering.affinity import as_affinity
 from course_lib.core.backend import Array, namespace
+from course_lib.core.edges import edges
 
 
 class Components(NamedTuple):

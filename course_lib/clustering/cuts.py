@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from course_lib.clustering.affinity import as_affinity, edges, row_sums
+from course_lib.clustering.affinity import as_affinity, row_sums
 from course_lib.core.backend import Array, is_sparse, namespace
 from course_lib.core.blocks import row_blocks
+from course_lib.core.edges import edges
 from course_lib.core.sums import sum_by_index
 from course_lib.core.validation import as_labels
 

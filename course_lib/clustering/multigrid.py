@@ -12,9 +12,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from course_lib.clustering.affinity import edges, from_edges
+from course_lib.clustering.affinity import from_edges
 from course_lib.clustering.components import Components, join
 from course_lib.core.backend import Array, is_sparse, namespace, to_backend
+from course_lib.core.edges import edges
 from course_lib.core.sums import max_by_index, sum_by_index
 
 # A graph this small is inverted outright.

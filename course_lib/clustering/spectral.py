@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from course_lib.clustering.affinity import as_affinity, edges
+from course_lib.clustering.affinity import as_affinity
 from course_lib.clustering.components import Components, join
 from course_lib.clustering.cuts import cut_measure
 from course_lib.clustering.descent import run_starts
@@ -15,6 +15,7 @@ from course_lib.clustering.scores import measured
 from course_lib.clustering.seeding import draw_seeds
 from course_lib.core.backend import Array, namespace, to_backend
 from course_lib.core.distances import squared_norms
+from course_lib.core.edges import edges
 from course_lib.core.sums import sum_by_index
 from course_lib.core.threads import own_threads
 from course_lib.core.validation import Seed, as_generator, check_choice, check_count, check_number

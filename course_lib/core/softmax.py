@@ -12,6 +12,7 @@ These are inner loops: their callers validate the input.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -112,9 +113,18 @@ def spring_gradient(W: Array, Z: Array, rows: slice = ALL_ROWS, scales: Array = 
     -------
     array of shape (n, d)
     """
+
+    def both_ways(V: Array) -> Array:
+        product = W.T @ (V[rows] if scales is None else scales * V[rows])
+        product[rows] += W @ V if scales is None else scales * (W @ V)
+        return product
+
+    return 2 * laplacian_product(both_ways, Z)
+
+
+def laplacian_product(times: Callable[[Array], Array], Z: Array) -> Array:
+    """``L(S) @ Z``, for the matrix S that `times` multiplies by."""
     xp = namespace(Z)
-    # A column of ones makes the same two products give the row and column sums of W as well.
-    padded = xp.concatenate([Z, xp.ones((len(Z), 1), dtype=Z.dtype)], axis=1)
-    pulls = W.T @ (padded[rows] if scales is None else scales * padded[rows])
-    pulls[rows] += W @ padded if scales is None else scales * (W @ padded)
-    return 2 * (pulls[:, -1:] * Z - pulls[:, :-1])
+    # A column of ones makes the same product give the row sums of S as well.
+    pulls = times(xp.concatenate([Z, xp.ones((len(Z), 1), dtype=Z.dtype)], axis=1))
+    return pulls[:, -1:] * Z - pulls[:, :-1]

@@ -6,6 +6,7 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import row_blocks
+from course_lib.core.edges import edges as list_edges
 from course_lib.embedding.plane import add_at
 
 EDGES_PER_BUNDLE = 8
@@ -27,9 +28,7 @@ def bundled_edges(P: Array) -> list[Edges]:
     An edge pulls its two ends equally, so we keep it once. Edges that share a head are bundled, so
     that the head is looked up once and pulled once. Edges of weight zero fill up the bundles.
     """
-    entries = P.tocoo()
-    keep = (entries.row < entries.col) & (entries.data > NEGLIGIBLE_AFFINITY)
-    rows, columns, weights = entries.row[keep], entries.col[keep], entries.data[keep]
+    rows, columns, weights = list_edges(P, NEGLIGIBLE_AFFINITY)
     xp = namespace(weights)
     padding = -xp.bincount(rows) % EDGES_PER_BUNDLE
     slots = xp.arange(len(rows)) + (xp.cumsum(padding) - padding)[rows]

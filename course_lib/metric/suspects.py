@@ -1,5 +1,6 @@
 """Lists of the strangers that are within, or nearly within, the reach of a point's targets."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import map_blocks
 from course_lib.core.distances import pair_squared_distances, row_dots
+from course_lib.core.softmax import laplacian_product
 from course_lib.core.sums import listed_product, sum_by_index
 from course_lib.core.validation import require_memory
 from course_lib.metric.classes import Block, SortedPoints
@@ -80,9 +82,7 @@ def listed_invasions(i: Array, l: Array, Z: Array, reaches: Array, ends: Array) 
 
 def _listed_springs(i: Array, l: Array, stiffness: Array, ends: Array) -> Array:
     """`spring_gradient` for a list of springs."""
-    xp = namespace(ends)
-    padded = xp.concatenate([ends, xp.ones((len(ends), 1), dtype=ends.dtype)], axis=1)
+    join = namespace(ends).concatenate
     # Each spring pulls at both of its ends.
-    i, l, stiffness = (xp.concatenate(pair) for pair in ([i, l], [l, i], [stiffness, stiffness]))
-    pulls = listed_product(i, l, stiffness, padded)
-    return 2 * (pulls[:, -1:] * ends - pulls[:, :-1])
+    both_ways = partial(listed_product, join([i, l]), join([l, i]), join([stiffness, stiffness]))
+    return 2 * laplacian_product(both_ways, ends)
