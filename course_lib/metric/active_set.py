@@ -187,9 +187,7 @@ def fit_lmnn(
         descent.precondition(partner_gradient(points.X, points.X, targets, ones))
     problem = LMNNProblem(points, targets, mu, margin)
     descent.A = _better_than_zero(problem, descent.A)
-    # With few points for its columns a map can shed its impostors, and only the pull is left.
-    guess = partial(_favor_short_axes, problem) if n >= 2 * d else None
-    descent.memory = InverseHessian(descent.A, guess)
+    descent.memory = InverseHessian(descent.A, partial(_favor_short_axes, problem))
     if active_set and n >= MIN_POINTS:
         _descend_in_rounds(descent, problem)
     else:

@@ -48,6 +48,7 @@ class LMNNProblem:
         self.points, self.targets = points, targets
         self.mu = check_number(mu, "mu", high=1, closed=True)
         self.margin = check_number(margin, "margin", closed=True)
+        # What `evaluate` last found. L-BFGS passes on only its total.
         self.latest_loss = LMNNLoss(0.0, 0.0, 0.0)
 
     def reaches(self, target_distances: Array) -> Array:
