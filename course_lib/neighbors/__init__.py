@@ -12,9 +12,9 @@ among the k nearest. Read its modules in this order. The first four are a comple
 
 1. ``shortlist``: the three lines, for many queries and their candidates.
 2. ``estimates``: all distances from one matrix product, with a bound on its rounding.
-3. ``screens``: the points that go into that product, whole or as short sketches.
+3. ``screens``: the points that go into that product. (Only 5 and 6 use its short sketches.)
 4. ``sieve``: the candidates are the points that the bound cannot rule out.
-5. ``cells`` and ``visits``: which regions of the data a query need not meet at all.
+5. ``cells``, then ``visits``: regions that a query need not meet, and a search that skips them.
 6. ``single`` and ``tree``: short cuts for one query, and for points in a few dimensions.
 7. ``search`` and ``exact``: try the cheapest of these, and pass on the queries that it leaves.
 

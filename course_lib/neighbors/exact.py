@@ -3,7 +3,8 @@
 A search tries its cheapest way of finding candidates first, and passes on only the queries that are
 left with too many close calls. The ways are a k-d tree (few dimensions), a search in float32, and
 the same in float64. Those two visit cells if the data has structure, and else sieve every point.
-The last resort is the sieve in float64, which never gives up.
+In float32, wide points are compared by their sketches first. The last resort is the sieve in
+float64, which never gives up.
 """
 
 from collections.abc import Iterator
@@ -44,6 +45,8 @@ TREE_FROM_PAIRS = 2**17
 # Sketches leave several candidates for each neighbour, so they need this many points for each.
 POINTS_PER_NEIGHBOR = 512
 SKETCH_FROM_PAIRS = 2**24
+# Each search puts the sketches in cells anew, which pays from this many queries.
+SKETCH_FROM_QUERIES = 128
 # Reading every point from memory takes about as long as comparing it with this many queries.
 FEW_QUERIES = 16
 
@@ -54,7 +57,7 @@ def nearest_neighbors(X: Any, k: int, queries: Any = None) -> Neighbors:
     The answer is that of subtracting every pair of points and sorting, in float32 too. It takes
     O(m n d) time at worst, and much less on large data with low-dimensional structure. The memory
     beyond the result is a few copies of the points and of the queries, and for each thread the
-    candidates of a few hundred queries.
+    candidates of a few thousand queries.
 
     Parameters
     ----------
@@ -110,11 +113,12 @@ class ExactIndex:
         # One candidate more than k settles most queries. On a grid, many tie for the last place.
         for count in (k + 1, 2 * k + 4, 8 * k + 16) if by_tree else ():
             yield partial(self._tree_for(k).plan, k, count)
-        if fits and m >= MANY_QUERIES and self._sketches_pay(k):
+        if fits and m >= SKETCH_FROM_QUERIES and self._sketches_pay(k):
             cells = Cells(self._sketches, count_cells(len(self.X), k))
             yield partial(by_cells, cells, self._whole_points, k)
         elif fits:
             yield partial(by_cells_or_sieve, self._whole_points, k, may_give_up=True)
+        # Cells give up on too many ties even in float64, so a sieve must come last.
         for way in (by_cells_or_sieve, by_sieve):
             yield partial(way, self._careful_screen(k), k, may_give_up=False)
 

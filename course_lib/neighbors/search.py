@@ -26,7 +26,7 @@ from course_lib.neighbors.visits import Visits
 
 # Large groups of queries make fast products. A cell gets only a few of a group as guests.
 QUERIES_IN_A_SIEVE, QUERIES_IN_CELLS, MOST_NEIGHBORS = 512, 4096, 2**18
-# Each cell costs as much to make as two queries do to answer.
+# A cell costs as much to make as two queries do to sieve, so cells that fail a trial waste little.
 CELLS_FROM_POINTS, FEWEST_CELLS, QUERIES_PER_CELL = 4096, 16, 32
 # Visits are slower than a sieve if they reach more than this share, in a trial with a few queries.
 MOST_IN_REACH, TRIALS = 0.6, 32
@@ -87,8 +87,10 @@ def by_cells(cells: Cells, whole: Screen, k: int, Q: Array) -> Plan:
 def by_cells_or_sieve(whole: Screen, k: int, Q: Array, may_give_up: bool) -> Plan:
     """Cells, if there are queries enough to pay for them, and a trial shows that they prune.
 
-    A GPU compares every pair sooner than it could choose among them.
+    A GPU compares every pair sooner than it could choose among them. `may_give_up` is for the
+    sieve alone: visits always may.
     """
+    # Wide points that had no useful sketches seldom have useful cells, so stake less on those.
     each = QUERIES_PER_CELL * (8 if whole.width >= WIDE_FROM else 1)
     count = count_cells(len(whole.points), k, most=len(Q) / each)
     if count >= FEWEST_CELLS and len(whole.points) >= CELLS_FROM_POINTS and not on_gpu(Q):

@@ -1,7 +1,10 @@
 """A search through `Cells`. Each query gets a radius at home, and visits only the cells in reach.
 
-We go cell by cell, so that all the *guests* of a cell share one matrix product with its points.
-Cells of sketches first compare those, and keep only the guests and points that come near enough.
+The radius holds the k best points of the home, and shrinks as better ones turn up. We go cell by
+cell, so that all the queries that visit a cell, its *guests*, share one matrix product with its
+points. If the cells hold sketches, a visit compares those first, and then compares whole only the
+guests and points that came near enough. Radii always come from whole points, since a sketch bounds
+a distance only from below.
 """
 
 from collections.abc import Iterator
@@ -15,7 +18,7 @@ from course_lib.neighbors.estimates import Queries, products, with_allowance
 from course_lib.neighbors.screens import Screen
 from course_lib.neighbors.shortlist import Candidates, Lists, Shortlist
 
-# The radii shrink each time that the queries have gathered this many more for each neighbour.
+# The radii first shrink when the queries hold this many candidates for each neighbour they seek.
 CANDIDATES_PER_NEIGHBOR = 8
 # Measuring more close calls than this for a query costs more than all its visits.
 MOST_CLOSE_CALLS = 128
@@ -30,6 +33,7 @@ class Visits:
         # The queries in the form of the cells: the same, or sketched.
         self.outlines = cells.screen.queries(Q) if cells.screen.is_sketch else self.queries
         self.homes = cells.homes(self.outlines, k)
+        # A query's limit is the highest score that a point within its radius can have.
         self.squared_radii, self._limits = np.empty((2, len(Q)), whole.dtype)
 
     def nearest(self) -> Lists | None:
@@ -55,6 +59,7 @@ class Visits:
         return float((self.cells.sizes @ in_reach).mean() / self.cells.sizes.sum())
 
     def _at_home(self) -> Iterator[Candidates]:
+        """Give each query its first radius, and yield the points of its home within that."""
         for guests, places in self._tiles(self.homes == np.arange(len(self.cells.sizes))[:, None]):
             queries = self.queries.some(guests)
             scores = products(queries.factors, self._points(places))
@@ -62,6 +67,7 @@ class Visits:
             yield self._within_limits(guests, places, scores)
 
     def _abroad(self) -> Iterator[Candidates]:
+        """The candidates in the other cells in reach. `_at_home` must have set the radii."""
         in_reach = self.cells.in_reach(self.outlines, self.homes, self.squared_radii)
         in_reach[self.homes, np.arange(len(self.Q))] = False
         for guests, places in self._tiles(in_reach):

@@ -47,4 +47,21 @@ def test_a_home_has_enough_points_and_no_cell_is_empty():
     X = np.float32([0] * 29 + [50] * 2 + [100])[:, None]
     cells = Cells(screen := Screen(X, None, FLOAT32), 16)
     assert sorted(np.concatenate(cells.members)) == list(range(32)) and cells.sizes.all()
-    assert cells.sizes[cells.homes(screen.queries(X), 5)].tolist() == [29] * 32
+    # The 29 copies are dealt into cells of 15 and 14.
+    assert cells.sizes[cells.homes(screen.queries(X), 15)].tolist() == [15] * 32
+
+
+def test_copies_of_one_point_do_not_make_one_huge_cell():
+    X = np.random.default_rng(0).standard_normal((4096, 3), dtype=np.float32)
+    X[1000:] = 0
+    cells = Cells(Screen(X, None, FLOAT32), 64)
+    assert sorted(np.concatenate(cells.members)) == list(range(len(X)))
+    assert cells.sizes.max() <= len(X) / 8
+    assert_no_neighbour_is_out_of_reach(X, X[::64], 3, 64)
+
+
+def test_clusters_that_take_turns_all_get_cells():
+    rng, rows = np.random.default_rng(0), np.arange(8192)
+    X = rng.standard_normal((len(rows), 8)) + 50 * rng.standard_normal((8, 8))[rows % 8]
+    cells, in_reach = reach_of(X, X[:64], [1] * 64, 32)
+    assert (cells.sizes @ in_reach).mean() < len(X) / 5

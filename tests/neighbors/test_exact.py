@@ -66,6 +66,7 @@ def shrink_pruning(monkeypatch, by_cells=True, wide_from=12):
     for module, name, value in [
         (exact, "SKETCH_FROM_POINTS", 1),
         (exact, "MANY_QUERIES", 1),
+        (exact, "SKETCH_FROM_QUERIES", 1),
         (exact, "FEW_QUERIES", 2),
         (exact, "SKETCH_FROM_PAIRS", 1),
         (screens, "WIDE_FROM", wide_from if by_cells else np.inf),
@@ -284,6 +285,15 @@ def test_sketches_spare_whole_points_where_no_cell_is_out_of_reach(early_pruning
     X = rng.standard_normal((3000, 20)) @ rng.standard_normal((20, 180))
     assert_exact(nearest_neighbors(X[30:], 1, X[:30]), X[30:], 1, X[:30])
     assert sum(work["products"]) < 0.6 * 30 * X.size
+
+
+def test_an_index_in_use_reads_its_sketches_for_a_few_hundred_queries(work):
+    X = awkward_points("nearly low rank", 192, n=4096)
+    index = ExactIndex(X)
+    index.search(1, X)
+    work["products"].clear()
+    assert_as_defined(index.search(1, -X[:200]), X, 1, -X[:200], every=20)
+    assert sum(work["products"]) < 200 * X.size / 4
 
 
 def test_clusters_too_tight_for_float32_are_soon_left_to_float64(work):
