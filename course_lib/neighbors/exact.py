@@ -46,7 +46,7 @@ TREE_FROM_PAIRS = 2**17
 POINTS_PER_NEIGHBOR = 512
 SKETCH_FROM_PAIRS = 2**24
 # Each search puts the sketches in cells anew, which pays from this many queries.
-SKETCH_FROM_QUERIES = 128
+SKETCH_FROM_QUERIES = 384
 # Reading every point from memory takes about as long as comparing it with this many queries.
 FEW_QUERIES = 16
 

@@ -292,8 +292,8 @@ def test_an_index_in_use_reads_its_sketches_for_a_few_hundred_queries(work):
     index = ExactIndex(X)
     index.search(1, X)
     work["products"].clear()
-    assert_as_defined(index.search(1, -X[:200]), X, 1, -X[:200], every=20)
-    assert sum(work["products"]) < 200 * X.size / 4
+    assert_as_defined(index.search(1, -X[:400]), X, 1, -X[:400], every=20)
+    assert sum(work["products"]) < 400 * X.size / 4
 
 
 def test_clusters_too_tight_for_float32_are_soon_left_to_float64(work):
