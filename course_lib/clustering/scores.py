@@ -13,7 +13,7 @@ import numpy as np
 from course_lib.core.backend import Array, namespace, on_gpu
 from course_lib.core.blocks import for_each_block, map_blocks, row_blocks, thread_shares
 from course_lib.core.distances import squared_norms
-from course_lib.core.validation import EPSILON, SMALLEST_SUM, require_finite
+from course_lib.core.validation import EPSILON, SMALLEST_SUM, require_finite, sum_of_squares
 
 # With more centres than this, the time goes on the scores, and not on reading the points.
 FEW_CENTERS = 40
@@ -54,7 +54,7 @@ def measured(X: Array) -> Points:
 def screened_in_float32(points: Points, centers: Array) -> Points:
     """On a CPU, float32 halves the work of the product. `assign` makes up for its errors."""
     X, norms = points.exact, points.norms
-    if on_gpu(X) or max(norms.max(), np.vdot(centers, centers)) > FITS_FLOAT32:
+    if on_gpu(X) or max(norms.max(), sum_of_squares(centers)) > FITS_FLOAT32:
         return points
     return Points(X, norms, X, np.dtype(np.float32))
 

@@ -20,6 +20,7 @@ from course_lib.core.backend import (
     total_memory,
 )
 from course_lib.core.blocks import map_blocks
+from course_lib.core.threads import own_threads
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -27,7 +28,10 @@ FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in FLOATS}
 # A sum of squares under this has lost digits to underflow.
 SMALLEST_SUM = {dtype: float(np.finfo(dtype).tiny / np.finfo(dtype).eps) for dtype in FLOATS}
+LARGEST_SUM = {dtype: float(np.finfo(dtype).max) for dtype in FLOATS}
 ENTRIES_SCANNED_AT_ONCE = 2**21
+# OpenBLAS wakes its threads for a longer dot product. They then spin, and take the cores from ours.
+LONGEST_QUIET_DOT = 10_000
 
 
 def as_floats(values: Any, name: str, *, scan: bool = True) -> Array:
@@ -67,7 +71,7 @@ def _converted(values: Any, name: str) -> Array:
 
 def is_well_scaled(array: Array) -> bool:
     """Whether the sum of squares neither overflows nor underflows. If so, every entry is finite."""
-    return SMALLEST_SUM[array.dtype] < _sum_of_squares(array.reshape(-1)) < math.inf
+    return SMALLEST_SUM[array.dtype] < sum_of_squares(array) <= LARGEST_SUM[array.dtype]
 
 
 def require_finite(array: Array, name: str) -> None:
@@ -87,14 +91,16 @@ def require_finite(array: Array, name: str) -> None:
     )
 
 
-def _sum_of_squares(flat: Array) -> float:
-    # Unlike the operator @, vdot does not warn of an overflow, which we are about to report.
-    vdot = namespace(flat).vdot
-    if on_gpu(flat) or len(flat) <= ENTRIES_SCANNED_AT_ONCE:
+def sum_of_squares(array: Array) -> float:
+    """Of all the entries, in one pass. A NaN or an overflow shows in it, with no warning."""
+    # Unlike the operator @, vdot does not warn.
+    flat, vdot = array.reshape(-1), namespace(array).vdot
+    if on_gpu(flat) or len(flat) <= LONGEST_QUIET_DOT:
         return float(vdot(flat, flat))
-    parts = np.array_split(flat, len(flat) // ENTRIES_SCANNED_AT_ONCE + 1)
-    with np.errstate(over="ignore"):
-        return float(sum(map_blocks(lambda part: vdot(part, part), parts, flat)))
+    step = ENTRIES_SCANNED_AT_ONCE
+    parts = [flat[start : start + step] for start in range(0, len(flat), step)]
+    with own_threads():
+        return sum(map_blocks(lambda part: float(vdot(part, part)), parts, flat))
 
 
 def as_points(

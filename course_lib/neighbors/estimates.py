@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from course_lib.core.backend import Array, namespace
-from course_lib.core.blocks import map_blocks, row_blocks
 from course_lib.core.distances import squared_norms
-from course_lib.core.validation import EPSILON, FLOATS, require_finite
+from course_lib.core.validation import EPSILON, FLOATS, require_finite, sum_of_squares
 
 FLOAT32, FLOAT64 = FLOATS
 TINY = {dtype: float(np.finfo(dtype).tiny) for dtype in FLOATS}
@@ -111,15 +110,7 @@ def median_point(sample: Array) -> Array:
 
 def fits_float32(X: Array, name: str) -> bool:
     """Whether the squares are safe in float32, which is twice as fast. Bad values are refused."""
-
-    def largest(rows: slice) -> float:
-        return max(float(X[rows].max()), -float(X[rows].min()))
-
-    if len(X) == 1:
-        size = math.sqrt(float(namespace(X).vdot(X, X)))
-    else:
-        # The sum is large enough for a bound, and it passes a NaN on.
-        size = sum(map_blocks(largest, row_blocks(len(X), X.shape[1], X), X))
+    size = math.sqrt(sum_of_squares(X))
     if 1e-10 < size < 1e12:
         return True
     require_finite(X, name)

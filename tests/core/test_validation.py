@@ -53,6 +53,13 @@ def test_bad_points_name_the_argument_and_the_cause(backend, X, cause):
         as_points(backend.array(X), "queries", like=backend.array(np.ones((1, 2))))
 
 
+def test_squares_that_overflow_only_once_the_parts_are_added_are_refused(monkeypatch):
+    monkeypatch.setattr("course_lib.core.validation.ENTRIES_SCANNED_AT_ONCE", 1000)
+    as_points(np.full((20_000, 1), 1e17, np.float32))
+    with pytest.raises(ValueError, match="overflow float32"):
+        as_points(np.full((40_000, 1), 1e17, np.float32))
+
+
 @pytest.mark.parametrize("X", [[[1, 2], [3]], [["one", "two"]]])
 def test_ragged_rows_and_words_are_refused(X):
     with pytest.raises(ValueError, match="X must be a rectangular array of real numbers"):
