@@ -65,6 +65,6 @@ def _run(folder: str, task: str, inputs: Inputs, who: Contender, device: str) ->
         "megabytes": round(megabytes),
         "score": float(f"{TASKS[task].score(inputs, answer):.9g}"),
     }
-    line = "  {who:<30}{device:<4}{seconds:>10.4g} s{megabytes:>7} MB   {0} {score:.7g}"
+    line = "  {who:<38}{device:<4}{seconds:>10.4g} s{megabytes:>7} MB   {0} {score:.7g}"
     print(line.format(TASKS[task].measure, **run), flush=True)
     return run

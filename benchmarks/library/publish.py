@@ -10,12 +10,15 @@ from typing import Any
 import matplotlib.pyplot as plt
 
 from benchmarks.environments import ROOT
+from benchmarks.library.contenders import is_hurried
 from benchmarks.library.jobs import GPU_TARGETS, JOBS
 from benchmarks.library.verdict import judge
 from course_lib import plots
 
 PAGE = ROOT / "docs/benchmark.md"
 RESULTS = ROOT / "benchmarks/results"
+
+WIDE_COLUMNS = "Digits:, A tenth:, float64:, Text:, Noise:"
 
 Result = dict[str, Any]
 
@@ -63,29 +66,48 @@ def headline_table(results: list[Result]) -> str:
     return table("Job, Size, Ours:, Peer, Its time:, Speed-up:, Target:, MB (ours / its):", rows)
 
 
-def wide_table(results: list[Result]) -> str:
+def by_column(results: list[Result], job: str) -> dict[str, Result]:
+    """A job's results, by how each differs from the headline case, which is "full"."""
+
     def column(result: Result) -> str:
-        if result["data"] != JOBS[result["job"]].data:
+        if result["data"] != JOBS[job].data:
             return result["data"]
         if result["suite"] == "headline":
             return "full"
         return "float64" if result["dtype"] == "float64" else "tenth"
 
+    return {column(result): result for result in results if result["job"] == job}
+
+
+def wide_cells(found: dict[str, Result]) -> list[str]:
+    names = ("digits", "tenth", "float64", "text", "noise")
+    return [speed_up(found[name]) if name in found else "" for name in names]
+
+
+def wide_table(results: list[Result]) -> str:
     rows = []
     for job in JOBS:
-        found = {column(result): result for result in results if result["job"] == job}
-        cells = [
-            speed_up(found[name]) if name in found else ""
-            for name in ("digits", "tenth", "float64", "text", "noise")
-        ]
-        growth = ""
+        found, growth = by_column(results, job), ""
         if {"tenth", "full"} <= found.keys():
-            growth = times(
-                found["full"]["runs"][0]["seconds"] / found["tenth"]["runs"][0]["seconds"]
-            )
-        if any(cells):
+            full, tenth = (found[name]["runs"][0]["seconds"] for name in ("full", "tenth"))
+            growth = times(full / tenth)
+        if any(cells := wide_cells(found)):
             rows.append([job, *cells, growth])
-    return table("Job, Digits:, A tenth:, float64:, Text:, Noise:, Our time from n/10 to n:", rows)
+    return table(f"Job, {WIDE_COLUMNS}, Our time from n/10 to n:", rows)
+
+
+def unhurried_table(results: list[Result]) -> str:
+    """The jobs that have hurried peers, against the others alone."""
+    rows = []
+    for job in JOBS:
+        found = by_column(results, job)
+        if any(is_hurried(run["who"]) for run in found["full"]["runs"]):
+            found = {
+                name: {**case, "runs": [run for run in case["runs"] if not is_hurried(run["who"])]}
+                for name, case in found.items()
+            }
+            rows.append([job, speed_up(found["full"]), *wide_cells(found)])
+    return table(f"Job, Headline:, {WIDE_COLUMNS}", rows)
 
 
 def gpu_table(results: list[Result]) -> str:
@@ -104,6 +126,14 @@ def machine(record: dict[str, Any]) -> str:
     gpu = f"{found['gpu']}, beside " if "gpu" in found else ""
     packages = ", ".join(f"{name} {version}" for name, version in found["packages"].items())
     return f"Measured on {gpu}{found['cores']} cores of {found['cpu']}, with {packages}."
+
+
+def kernels(results: list[Result]) -> str:
+    """Refuses to publish a contest in which some contender had other kernels than the rest."""
+    names = {run["kernels"] for result in results for run in result["runs"]}
+    if len(names) != 1 or " and " in min(names):
+        raise ValueError(f"The contenders ran different OpenBLAS kernels: {sorted(names)}.")
+    return f"Every copy of OpenBLAS ran its {min(names)} kernels."
 
 
 def draw_chart(results: list[Result]) -> None:
@@ -127,8 +157,9 @@ def main() -> None:
     cpu, gpu = (json.loads((RESULTS / f"{name}.json").read_text()) for name in ("cpu", "gpu"))
     imports = [[f"`{line}`", duration({"seconds": s})] for line, s in cpu["imports"].items()]
     parts = {
-        "headline": f"{headline_table(cpu['results'])}\n\n{machine(cpu)}",
+        "headline": f"{headline_table(cpu['results'])}\n\n{machine(cpu)} {kernels(cpu['results'])}",
         "wide": wide_table(cpu["results"]),
+        "unhurried": unhurried_table(cpu["results"]),
         "imports": table("A new Python that runs, Takes:", imports),
         "gpu": f"{gpu_table(gpu['results'])}\n\n{machine(gpu)}",
     }

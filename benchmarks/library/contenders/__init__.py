@@ -29,6 +29,16 @@ NAMES = {
 N_SINGLE_QUERIES = 50
 
 
+def is_hurried(contender: str) -> bool:
+    """Whether it stops early or computes coarsely, which only its score can show to be harmless."""
+    return any(word in contender for word in ("steps", "loose", "bfloat16"))
+
+
+def most_steps(setting: str) -> int:
+    """The cap on Lloyd's steps that a setting names, or else one that is seldom reached."""
+    return int(setting.split()[-2]) if setting.endswith("steps") else 300
+
+
 def peers(task: str, n: int, d: int) -> list[Contender]:
     """Every peer and setting that could be the fastest at this size."""
 
@@ -38,12 +48,14 @@ def peers(task: str, n: int, d: int) -> list[Contender]:
     faiss = Contender("faiss_cpu")
     match task:
         case "pca":
-            return (
-                scikit_learn("covariance_eigh") if d <= n else scikit_learn("arpack", "randomized")
-            )
+            wide = ("arpack", "arpack loose", "randomized")
+            return scikit_learn("covariance_eigh") if d <= n else scikit_learn(*wide)
         case "kmeans":
-            by_faiss = [Contender("faiss_cpu", f"{steps} steps") for steps in (25, 50, 300)]
-            return [*scikit_learn("lloyd", "elkan"), *by_faiss]
+            return [
+                Contender(library, f"{setting}{cap}".strip())
+                for library, setting in (*scikit_learn("lloyd", "elkan"), faiss)
+                for cap in ("", " 25 steps", " 50 steps")
+            ]
         case "kmeans_predict" | "knn" | "knn_graph" | "classify":
             return [*scikit_learn(""), faiss]
         case "knn_single":
@@ -51,7 +63,9 @@ def peers(task: str, n: int, d: int) -> list[Contender]:
         case "lsh":
             return [Contender("faiss_cpu", f"{bits} bits") for bits in (256, 1024)]
         case "spectral":
-            return scikit_learn("amg", "lobpcg", *(["arpack"] if n <= 2000 else []))
+            solvers = ["amg", "lobpcg", *(["arpack"] if n <= 2000 else [])]
+            hurried = ("", " loose", " loose, one start")
+            return scikit_learn(*(solver + haste for solver in solvers for haste in hurried))
         case "lmnn":
             return [Contender("metric_learning")]
         case "tsne":
@@ -59,7 +73,7 @@ def peers(task: str, n: int, d: int) -> list[Contender]:
             open_tsne = [Contender("open_tsne", setting) for setting in (method, f"{method} short")]
             return open_tsne + (scikit_learn("") if n <= 2000 else [])
         case "simclr":
-            return [Contender("pytorch")]
+            return [Contender("pytorch", precision) for precision in ("float32", "bfloat16")]
     return scikit_learn("")
 
 

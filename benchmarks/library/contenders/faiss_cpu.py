@@ -6,7 +6,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from benchmarks.library.contenders import N_SINGLE_QUERIES
+from benchmarks.library.contenders import N_SINGLE_QUERIES, most_steps
 from benchmarks.library.recall import recall
 
 Call = Callable[[], Any]
@@ -36,7 +36,7 @@ def kmeans(X: Any, k: int, start: Any, setting: str, **_: Any) -> Call:
     on_all_points = {"min_points_per_centroid": 1, "max_points_per_centroid": len(X)}
 
     def run() -> Any:
-        model = faiss.Kmeans(X.shape[1], k, niter=int(setting.split()[0]), **on_all_points)
+        model = faiss.Kmeans(X.shape[1], k, niter=most_steps(setting), **on_all_points)
         model.train(X, init_centroids=start.astype(np.float32))
         return model.centroids
 

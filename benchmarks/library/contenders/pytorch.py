@@ -30,9 +30,12 @@ def knn_graph(X: Any, k: int, **_: Any) -> Call:
     return lambda: search()[:, 1:]
 
 
-def simclr(X: Any, Q: Any, k: int, **_: Any) -> Call:
+def simclr(X: Any, Q: Any, k: int, setting: str, **_: Any) -> Call:
     side = math.isqrt(X.shape[1])
     images, queries = (A.float().reshape(-1, 1, side, side) for A in (X, Q))
+
+    # The layers may compute in 16 bits, which NumPy has no products for. The rest stays float32.
+    precision = torch.autocast(X.device.type, torch.bfloat16, enabled=setting == "bfloat16")
 
     def run(k: int, queries: Any) -> Any:
         torch.manual_seed(0)
@@ -45,14 +48,17 @@ def simclr(X: Any, Q: Any, k: int, **_: Any) -> Call:
             if start == 0:
                 order = torch.randperm(len(images), device=X.device)
             batch = images[order[start : start + BATCH_SIZE].repeat(2)]
-            Z = functional.normalize(head(encoder(_augment(batch))))
+            views = _augment(batch)
+            with precision:
+                Z = head(encoder(views))
+            Z = functional.normalize(Z.float())
             logits = (Z @ Z.T / 0.2).fill_diagonal_(-math.inf)
             adam.param_groups[0]["lr"] = 0.008 * min((step + 1) / (0.05 * k), 1 - step / k)
             adam.zero_grad()
             functional.cross_entropy(logits, partners).backward()
             adam.step()
-        with torch.no_grad():
-            return torch.cat([encoder(block) for block in queries.split(1024)])
+        with torch.no_grad(), precision:
+            return torch.cat([encoder(block) for block in queries.split(1024)]).float()
 
     # There may be time for only one call, and it must not pay for Adam's imports.
     run(1, queries[:BATCH_SIZE])

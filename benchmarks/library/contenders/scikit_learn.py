@@ -9,13 +9,14 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors, NeighborhoodComponentsAnalysis
 
-from benchmarks.library.contenders import N_SINGLE_QUERIES
+from benchmarks.library.contenders import N_SINGLE_QUERIES, most_steps
 
 Call = Callable[[], Any]
 
 
 def pca(X: Any, k: int, setting: str, **_: Any) -> Call:
-    return lambda: PCA(k, svd_solver=setting, random_state=0).fit(X).components_
+    options = {"svd_solver": setting.split()[0], "tol": 0.03 if "loose" in setting else 0.0}
+    return lambda: PCA(k, random_state=0, **options).fit(X).components_
 
 
 def pca_transform(X: Any, k: int, **_: Any) -> Call:
@@ -24,7 +25,8 @@ def pca_transform(X: Any, k: int, **_: Any) -> Call:
 
 
 def kmeans(X: Any, k: int, start: Any, setting: str, **_: Any) -> Call:
-    return lambda: KMeans(k, init=start, n_init=1, algorithm=setting).fit(X).cluster_centers_
+    options = {"algorithm": setting.split()[0], "max_iter": most_steps(setting)}
+    return lambda: KMeans(k, init=start, n_init=1, **options).fit(X).cluster_centers_
 
 
 def kmeans_predict(X: Any, k: int, start: Any, **_: Any) -> Call:
@@ -50,7 +52,14 @@ def classify(X: Any, y: Any, Q: Any, k: int, **_: Any) -> Call:
 
 
 def spectral(A: Any, k: int, setting: str, **_: Any) -> Call:
-    model = SpectralClustering(k, affinity="precomputed", eigen_solver=setting, random_state=0)
+    model = SpectralClustering(
+        k,
+        affinity="precomputed",
+        eigen_solver=setting.split()[0],
+        eigen_tol=3e-3 if "loose" in setting else "auto",
+        n_init=1 if "one start" in setting else 10,
+        random_state=0,
+    )
     return lambda: model.fit_predict(A)
 
 
