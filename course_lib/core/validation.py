@@ -20,7 +20,6 @@ from course_lib.core.backend import (
     total_memory,
 )
 from course_lib.core.blocks import map_blocks
-from course_lib.core.threads import own_threads
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -97,10 +96,11 @@ def sum_of_squares(array: Array) -> float:
     flat, vdot = array.reshape(-1), namespace(array).vdot
     if on_gpu(flat) or len(flat) <= LONGEST_QUIET_DOT:
         return float(vdot(flat, flat))
-    step = ENTRIES_SCANNED_AT_ONCE
+    is_large = len(flat) > ENTRIES_SCANNED_AT_ONCE
+    step = ENTRIES_SCANNED_AT_ONCE if is_large else LONGEST_QUIET_DOT
     parts = [flat[start : start + step] for start in range(0, len(flat), step)]
-    with own_threads():
-        return sum(map_blocks(lambda part: float(vdot(part, part)), parts, flat))
+    sums = map_blocks(lambda v: vdot(v, v), parts, flat) if is_large else map(vdot, parts, parts)
+    return sum(map(float, sums))
 
 
 def as_points(

@@ -53,8 +53,9 @@ def test_bad_points_name_the_argument_and_the_cause(backend, X, cause):
         as_points(backend.array(X), "queries", like=backend.array(np.ones((1, 2))))
 
 
-def test_squares_that_overflow_only_once_the_parts_are_added_are_refused(monkeypatch):
-    monkeypatch.setattr("course_lib.core.validation.ENTRIES_SCANNED_AT_ONCE", 1000)
+@pytest.mark.parametrize("at_once", [1000, 10**6], ids=["on threads", "in turn"])
+def test_squares_that_overflow_only_once_the_parts_are_added_are_refused(monkeypatch, at_once):
+    monkeypatch.setattr("course_lib.core.validation.ENTRIES_SCANNED_AT_ONCE", at_once)
     as_points(np.full((20_000, 1), 1e17, np.float32))
     with pytest.raises(ValueError, match="overflow float32"):
         as_points(np.full((40_000, 1), 1e17, np.float32))

@@ -67,7 +67,9 @@ def knn_graph(X: Any, k: int, **_: Any) -> Call:
 
 
 def classify(X: Any, y: Any, Q: Any, k: int, **_: Any) -> Call:
-    return lambda: np.eye(y.max() + 1)[y[faiss.knn(Q, X, k)[1]]].sum(axis=1).argmax(axis=1)
+    # As with us, a tie goes to the class that has the nearest neighbour.
+    weights = 1 + 0.5 ** np.arange(1, k + 1)
+    return lambda: (weights @ np.eye(y.max() + 1)[y[faiss.knn(Q, X, k)[1]]]).argmax(axis=1)
 
 
 def lsh(X: Any, Q: Any, k: int, setting: str, near_enough: Any, **_: Any) -> Call:
