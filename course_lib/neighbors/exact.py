@@ -129,9 +129,9 @@ class ExactIndex:
         if len(Q) > FEW_QUERIES or not self._sketches_pay(k):
             return None
         found = [one for q in Q if (one := self._search_one(k, q))]
-        return (
-            Neighbors(*map(np.vstack, zip(*found, strict=True))) if len(found) == len(Q) else None
-        )
+        if len(found) < len(Q):
+            return None
+        return Neighbors(*map(np.vstack, zip(*found, strict=True)))
 
     def _search_one(self, k: int, q: Array) -> Neighbors | None:
         """One query, in as few steps as possible, unless it has too many close calls."""

@@ -309,6 +309,16 @@ def test_a_few_queries_go_through_the_cascade_one_by_one(early_pruning, work):
     assert work["products"] == []
 
 
+def test_a_few_queries_are_searched_together_if_one_has_too_many_ties(
+    monkeypatch, early_pruning, work
+):
+    monkeypatch.setattr(shortlist, "MOST_SPARE_CANDIDATES", 0)
+    X = awkward_points("nearly low rank", 20)
+    X[100:] = X[0]
+    assert_as_defined(nearest_neighbors(X[2:], 3, X[:2]), X[2:], 3, X[:2])
+    assert work["products"] != []
+
+
 def test_neighbours_that_all_fall_into_one_pile_are_found(backend):
     rows = np.arange(8 * sieve.FEWEST_PILES + 3)
     X = (rows % sieve.FEWEST_PILES + 1e-3 * rows[::-1])[:, None]
