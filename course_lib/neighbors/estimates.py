@@ -15,7 +15,7 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.distances import squared_norms
-from course_lib.core.validation import EPSILON, FLOATS, require_finite, sum_of_squares
+from course_lib.core.validation import EPSILON, FLOATS, LARGEST_SUM, require_finite, sum_of_squares
 
 FLOAT32, FLOAT64 = FLOATS
 TINY = {dtype: float(np.finfo(dtype).tiny) for dtype in FLOATS}
@@ -71,9 +71,13 @@ class Queries(NamedTuple):
         """For each query, a score that no point within its radius exceeds."""
         return self.widen(squared_radii) - self.squared_norms
 
-    def squared_radii(self, scores: Array) -> Array:
-        """For each query, a radius that holds every whole point with at most its score."""
-        return (scores + self.squared_norms + self.errors) / (1 - self.gamma)
+    def cut_at(self, scores: Array, X: Array) -> tuple[Array, Array]:
+        """For each query, a squared radius, and the highest score of a point within that.
+
+        The radius holds every row of `X` that scores at most `scores`, or could tie with one.
+        """
+        radii = with_allowance((scores + self.squared_norms + self.errors) / (1 - self.gamma), X)
+        return radii, self.highest_scores(radii)
 
 
 def products(A: Array, B: Array, out: Array = None) -> Array:
@@ -114,6 +118,6 @@ def fits_float32(X: Array, name: str) -> bool:
     if 1e-10 < size < 1e12:
         return True
     require_finite(X, name)
-    if float(squared_norms(X).max()) > float(np.finfo(X.dtype).max) / 64:
+    if float(squared_norms(X).max()) > LARGEST_SUM[X.dtype] / 64:
         raise ValueError(f"The squared distances could overflow {X.dtype}. Rescale {name} first.")
     return size == 0

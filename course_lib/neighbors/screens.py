@@ -97,7 +97,7 @@ def useful_basis(X: Array, center: Array) -> Array | None:
     """A basis for sketches, if a sample shows that they would be much shorter and rule out much."""
     if X.shape[1] < WIDE_FROM:
         return None
-    basis = rough_components(X, FLOAT32, min(X.shape[1] // 3, WIDEST_SKETCH))
+    basis = rough_components(X, min(X.shape[1] // 3, WIDEST_SKETCH))
     # Counting from the other end gives mostly other rows. The components would flatter their own.
     sample = (spread_sample(X[::-1], ROWS_FOR_A_TRIAL) - center).astype(FLOAT32)
 
@@ -110,16 +110,16 @@ def useful_basis(X: Array, center: Array) -> Array | None:
     return basis if not_ruled_out <= MOST_NOT_RULED_OUT else None
 
 
-def rough_components(X: Array, dtype: np.dtype, width: int, effort: int = 1) -> Array:
+def rough_components(X: Array, width: int, effort: int = 1) -> Array:
     """Up to `width` orthonormal columns, which are nearly the principal components of `X`.
 
     Each unit of `effort` is a step of the power method, and a larger sample to take it with.
     """
     sample = spread_sample(X, effort * ROWS_FOR_COMPONENTS)
-    sample = (sample - sample.mean(axis=0)).astype(dtype, copy=False)
+    sample = (sample - sample.mean(axis=0)).astype(FLOAT32, copy=False)
     sample /= float(np.abs(sample).max()) or 1.0
     basis = sample[:: max(len(sample) // width, 1)][:width].T
     for _ in range(effort):
         # In float64, the columns come out orthonormal to the last digit of float32.
-        basis = np.linalg.qr((sample.T @ (sample @ basis)).astype(float))[0].astype(dtype)
+        basis = np.linalg.qr((sample.T @ (sample @ basis)).astype(float))[0].astype(FLOAT32)
     return basis

@@ -64,10 +64,10 @@ def search_by(ways: Iterator[Way], Q: Array, k: int, dtype: np.dtype, own: Array
 def by_sieve(screen: Screen, k: int, Q: Array, may_give_up: bool) -> Plan:
     """The way in which every query meets every point."""
     width = len(screen.points) + POINTS_PER_NEIGHBOR * k
-    groups = thread_shares(len(Q), width, Q, QUERIES_IN_A_SIEVE)
-    if len(Q) <= min(screen.width, QUERIES_IN_A_SIEVE):
-        # The time goes on reading the points. BLAS's threads share that, and ours would repeat it.
-        groups = [slice(None)]
+    # With few queries the time goes on reading the points. BLAS's threads share that work, and
+    # ours would each repeat it.
+    is_few = len(Q) <= min(screen.width, QUERIES_IN_A_SIEVE)
+    groups = [slice(None)] if is_few else thread_shares(len(Q), width, Q, QUERIES_IN_A_SIEVE)
     return groups, lambda queries: _final(Sieve(screen, queries, k).nearest(may_give_up))
 
 

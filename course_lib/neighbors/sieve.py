@@ -16,7 +16,6 @@ import numpy as np
 
 from course_lib.core.backend import Array, namespace
 from course_lib.core.blocks import row_blocks
-from course_lib.neighbors.estimates import with_allowance
 from course_lib.neighbors.screens import Screen
 from course_lib.neighbors.shortlist import Candidates, Lists, Shortlist, most_candidates
 
@@ -70,8 +69,7 @@ class Sieve:
         xp, piles = namespace(points), self._deal(points)
         minima = piles.min(axis=0).reshape(self.n_piles, -1)
         self._lowest = minima if self._lowest is None else xp.minimum(self._lowest, minima)
-        radii = self.queries.squared_radii(self._kth(self._lowest))
-        self._limits = self.queries.highest_scores(with_allowance(radii, self.X))
+        _, self._limits = self.queries.cut_at(self._kth(self._lowest), self.X)
         return piles, xp.flatnonzero(minima <= self._limits)
 
     def _deal(self, points: Array) -> Array:

@@ -30,9 +30,8 @@ def candidates_by_points(screen: Screen, q: Array, k: int) -> Array:
     """The rows that whole points cannot rule out from the k nearest to `q`."""
     query = screen.queries(q)
     scores = query.scores(screen.points)
-    cut = namespace(q).partition(scores, k - 1)[k - 1]
-    radius = with_allowance(query.squared_radii(cut), screen.X)
-    return (scores <= query.highest_scores(radius)).nonzero()[0]
+    _, limit = query.cut_at(namespace(q).partition(scores, k - 1)[k - 1], screen.X)
+    return (scores <= limit).nonzero()[0]
 
 
 class Cascade:
@@ -44,7 +43,7 @@ class Cascade:
     """
 
     def __init__(self, X: Array, center: Array) -> None:
-        basis = rough_components(X, FLOAT32, min(STAGES[-1], X.shape[1] // 2), effort=3)
+        basis = rough_components(X, min(STAGES[-1], X.shape[1] // 2), effort=3)
         self._screen = Screen(X, center, FLOAT32, basis)
         sketches, width = self._screen.points, basis.shape[1]
         del self._screen.points  # The stages take their place.

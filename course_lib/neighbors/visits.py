@@ -14,7 +14,7 @@ import numpy as np
 from course_lib.core.backend import Array
 from course_lib.core.blocks import row_blocks
 from course_lib.neighbors.cells import Cells
-from course_lib.neighbors.estimates import Queries, products, with_allowance
+from course_lib.neighbors.estimates import products
 from course_lib.neighbors.screens import Screen
 from course_lib.neighbors.shortlist import Candidates, Lists, Shortlist
 
@@ -63,7 +63,8 @@ class Visits:
         for guests, places in self._tiles(self.homes == np.arange(len(self.cells.sizes))[:, None]):
             queries = self.queries.some(guests)
             scores = products(queries.factors, self._points(places))
-            self._set_radii(queries, np.partition(scores, self.k - 1)[:, self.k - 1], guests)
+            kth = np.partition(scores, self.k - 1)[:, self.k - 1]
+            self.squared_radii[guests], self._limits[guests] = queries.cut_at(kth, self.whole.X)
             yield self._within_limits(guests, places, scores)
 
     def _abroad(self) -> Iterator[Candidates]:
@@ -102,11 +103,8 @@ class Visits:
         i, rows = found // len(places), self.whole.row_numbers[places]
         return Candidates(guests[i], rows[found - i * len(places)], scores.take(found))
 
-    def _set_radii(self, queries: Queries, kth_scores: Array, which: Array | slice) -> None:
-        radii = with_allowance(queries.squared_radii(kth_scores), self.whole.X)
-        self.squared_radii[which], self._limits[which] = radii, queries.highest_scores(radii)
-
     def _cut_short(self, held: Shortlist) -> int:
         """Shrink each radius to the k best candidates so far, and count those still within it."""
-        self._set_radii(self.queries, held.kth_scores(len(self.Q), self.k), slice(None))
+        kth = held.kth_scores(len(self.Q), self.k)
+        self.squared_radii[:], self._limits[:] = self.queries.cut_at(kth, self.whole.X)
         return held.thin_out(self._limits)

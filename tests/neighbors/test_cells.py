@@ -43,6 +43,12 @@ def test_neighbours_stay_in_reach_where_rounding_swamps_the_cells(spread):
     assert_no_neighbour_is_out_of_reach(*np.split(np.float32(points), [600]), 2, 32)
 
 
+def test_a_point_is_in_reach_of_itself_where_rounding_swamps_the_cells():
+    X = 1e3 + 1e-3 * np.random.default_rng(0).standard_normal((800, 8))
+    cells, in_reach = reach_of(X, X, np.zeros(len(X)), 8)
+    assert all(in_reach[cell, members].all() for cell, members in enumerate(cells.members))
+
+
 def test_a_home_has_enough_points_and_no_cell_is_empty():
     X = np.float32([0] * 29 + [50] * 2 + [100])[:, None]
     cells = Cells(screen := Screen(X, None, FLOAT32), 16)

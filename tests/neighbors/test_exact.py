@@ -278,6 +278,8 @@ def test_cells_are_used_only_where_they_rule_out_much(work):
     nearest_neighbors(awkward_points("isotropic", 30, n=4096), 3)
     assert all_pairs < sum(work["products"]) < 1.01 * all_pairs
     assert len(work["products"]) <= search.TRIALS + 32
+    # After the trial, every pair is compared exactly once.
+    assert all_pairs in np.cumsum(work["products"][::-1])
 
 
 def test_sketches_spare_whole_points_where_no_cell_is_out_of_reach(early_pruning, work):

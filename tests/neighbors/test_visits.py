@@ -28,7 +28,7 @@ def test_sketches_that_round_more_than_whole_points_lose_no_neighbour():
     rng = np.random.default_rng(0)
     axes = np.linalg.qr(rng.standard_normal((12, 3)))[0]
     X = np.float32(rng.integers(-12, 12, size=(600, 2)) @ axes[:, :2].T)
-    sketches = Screen(X, np.float32(1e5 * axes[:, 2]), FLOAT32, rough_components(X, FLOAT32, 2))
+    sketches = Screen(X, np.float32(1e5 * axes[:, 2]), FLOAT32, rough_components(X, 2))
     assert_as_defined(Cells(sketches, 32), Screen(X, None, FLOAT32), X[:300], 3)
 
 
